@@ -1,0 +1,1 @@
+"""Manifests, downloads and the cache."""

@@ -1,0 +1,51 @@
+"""The errors that users see."""
+
+import importlib
+from collections.abc import Iterable
+from types import ModuleType
+
+LISTED_NAMES = 12
+
+
+class FeaturestoreError(Exception):
+    """A problem that the user can fix. Its message gives the place, the cause and the fix."""
+
+
+class StoreLockedError(FeaturestoreError):
+    """Another program holds the store."""
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or else lists some."""
+    from difflib import get_close_matches
+
+    by_lower_case = {candidate.lower(): candidate for candidate in known}
+    if nearest := get_close_matches(name.lower(), by_lower_case, n=1, cutoff=0.55):
+        return f'Did you mean "{by_lower_case[nearest[0]]}"?'
+    names = sorted(by_lower_case.values())
+    if not names:
+        return "There are none."
+    more = ", …" if len(names) > LISTED_NAMES else "."
+    return f"Choose from: {', '.join(names[:LISTED_NAMES])}{more}"
+
+
+def choose(kind: str, name: str, known: Iterable[str]) -> str:
+    """The known spelling of `name`, matched in any letter case, or an error with the nearest."""
+    candidates = list(known)
+    if name in candidates:
+        return name
+    for candidate in candidates:
+        if candidate.lower() == name.lower():
+            return candidate
+    raise FeaturestoreError(f'There is no {kind} "{name}". {suggestion(name, candidates)}')
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Import a module that comes with an extra, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        raise FeaturestoreError(
+            f"This needs {error.name or module}, which is not installed. "
+            f'In the featurestore folder, run: pip install ".[{extra}]"'
+        ) from error

@@ -1,0 +1,15 @@
+"""Limits far above real use, so that a damaged or hostile file is refused before it fills memory.
+
+docs/limits.md lists them for users.
+"""
+
+CELL_CHARACTERS = 10_000_000  # a whole novel fits in a cell
+LINE_BYTES = 64 * 2**20
+WORD_CHARACTERS = 1_000
+COLUMNS = 10_000
+FORMULA_CHARACTERS = 10_000
+FORMULA_TERMS = 1_000
+WINDOW_WORDS = 100  # either side of the word, in a span
+ARCHIVE_EXPANSION = 500  # unpacked bytes for each packed byte,
+ARCHIVE_ALLOWANCE_BYTES = 256 * 2**20  # once this many have been unpacked
+RECIPE_BYTES = 4 * 2**20

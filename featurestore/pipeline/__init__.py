@@ -1,0 +1,1 @@
+"""Recipes, and the order of their steps."""

@@ -1,0 +1,1 @@
+"""Everything that computes a column from the words."""

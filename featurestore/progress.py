@@ -1,0 +1,36 @@
+"""Notes, warnings and progress bars. All go to standard error, which leaves results alone."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+Advance = Callable[[float], None]
+
+
+def note(message: str) -> None:
+    """Tell the user what is happening."""
+    print(message, file=sys.stderr, flush=True)
+
+
+def warn(message: str) -> None:
+    """Tell the user of something that may make a result wrong."""
+    note(f"Warning: {message}")
+
+
+@contextmanager
+def progress(description: str, total: float | None = None) -> Iterator[Advance]:
+    """Show a bar on a terminal, and yield the function that advances it by an amount."""
+    if not sys.stderr.isatty():
+        yield lambda amount: None
+        return
+
+    from rich import get_console, reconfigure
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    # One console for the whole process lets bars nest.
+    if not get_console().stderr:
+        reconfigure(stderr=True)
+    with Progress(transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(escape(description), total=total)
+        yield lambda amount: bar.advance(task, amount)

@@ -1,0 +1,1 @@
+"""Mixed models, comparisons, agreement and sweeps."""

@@ -1,0 +1,1 @@
+"""The DuckDB file: locks, migrations, views and provenance."""

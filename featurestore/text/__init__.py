@@ -1,0 +1,1 @@
+"""Words, sentences, normalisation and alignment, as pure functions."""

@@ -1,0 +1,1 @@
+"""Models of reading measures, splits and ablations."""
