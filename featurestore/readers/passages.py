@@ -1,0 +1,123 @@
+"""Background text as a stream of decoded passages, whatever the size of its files."""
+
+import io
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from featurestore import limits
+from featurestore.errors import FeaturestoreError
+from featurestore.readers.archives import members
+from featurestore.readers.encoding import MARKS, decode
+
+PASSAGE_BYTES = 8 * 2**20
+BOILERPLATE_CHARACTERS = 100_000  # how far into a file a header or footer is looked for
+SAMPLE_CHARACTERS = 100_000
+WRAP_WIDTHS = range(30, 131)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Which files hold text, and where in them it is."""
+
+    include: str | None = None
+    """A glob on the names in folders and archives."""
+    encoding: str | None = None
+    header_end: str | None = None
+    """A regular expression. The first line that it matches is dropped, with all before it."""
+    footer_start: str | None = None
+    """A regular expression. The last line that it matches is dropped, with all after it."""
+    wrapped: bool | None = None
+    """Whether a paragraph runs on over line ends. None judges each file by its line lengths."""
+
+
+@dataclass(frozen=True)
+class Passage:
+    """A whole file, or some megabytes of a large one, cut between paragraphs."""
+
+    document: str
+    text: str
+    wrapped: bool
+
+    def paragraphs(self) -> list[str]:
+        """The paragraphs that hold any text. A sentence never runs from one into the next."""
+        parts = re.split(r"\n[^\S\n]*\n", self.text) if self.wrapped else self.text.split("\n")
+        return [part for part in parts if part and not part.isspace()]
+
+
+def passages(sources: Sequence[Path], layout: Layout | None = None) -> Iterator[Passage]:
+    """The text of files, folders and archives, in a stable order, without boilerplate."""
+    layout = layout or Layout()
+    header = _pattern(layout.header_end, "--header-end")
+    footer = _pattern(layout.footer_start, "--footer-start")
+    for member in members(sources, layout.include):
+        blocks = text_blocks(member.stream, member.name, layout.encoding)
+        text = next(blocks, None)
+        if text and header and (found := header.search(text, 0, BOILERPLATE_CHARACTERS)):
+            text = text[found.end() - 1 :].partition("\n")[2]
+        wrapped = is_wrapped(text or "") if layout.wrapped is None else layout.wrapped
+        while text is not None:
+            following = next(blocks, None)
+            if footer and following is None:
+                text = _without_footer(text, footer)
+            yield Passage(member.name, text, wrapped)
+            text = following
+
+
+def text_blocks(stream: BinaryIO, name: str, encoding: str | None = None) -> Iterator[str]:
+    """A file's text in blocks of whole lines, which end at an empty line if one is near."""
+    data = stream.read(PASSAGE_BYTES)
+    marked = next((codec for mark, codec in MARKS.items() if data.startswith(mark)), "utf-8")
+    if marked != "utf-8" or b"\0" in data[:4096]:
+        # Wide encodings can't be cut at a byte, so recode the file in one go.
+        stream, encoding = io.BytesIO(decode(data + stream.read(), name, encoding).encode()), None
+        data = stream.read(PASSAGE_BYTES)
+    lines_before = 0
+    while data:
+        more = stream.read(PASSAGE_BYTES)
+        cut = _last_break(data) if more else len(data)
+        if not cut and len(data) > limits.LINE_BYTES:
+            raise FeaturestoreError(
+                f"{name} has a line of more than {limits.LINE_BYTES // 2**20} MiB. "
+                "Break it into sentences or paragraphs, one a line."
+            )
+        if cut:
+            place = f"{name} after line {lines_before:,}" if lines_before else name
+            yield decode(data[:cut], place, encoding)
+            lines_before += data.count(b"\n", 0, cut) if more else 0
+        data = data[cut:] + more
+
+
+def is_wrapped(text: str) -> bool:
+    """Whether lines were broken at a margin: those that run on are all about as long."""
+    lines = [len(line.rstrip()) for line in text[:SAMPLE_CHARACTERS].split("\n")]
+    running_on = sorted(a for a, b in zip(lines, lines[1:], strict=False) if a and b)  # noqa: RUF007
+    if not running_on:
+        return False
+    margin = running_on[len(running_on) * 95 // 100]
+    return margin in WRAP_WIDTHS and running_on[len(running_on) // 2] >= 0.75 * margin
+
+
+def _last_break(data: bytes) -> int:
+    near = max(0, len(data) - 2**16)
+    for ending, start in ((b"\n\n", near), (b"\n\r\n", near), (b"\n", 0), (b"\r", 0)):
+        if (found := data.rfind(ending, start)) >= 0:
+            return found + len(ending)
+    return 0
+
+
+def _without_footer(text: str, footer: re.Pattern[str]) -> str:
+    found = list(footer.finditer(text, max(0, len(text) - BOILERPLATE_CHARACTERS)))
+    return text[: text.rfind("\n", 0, found[-1].start() + 1) + 1] if found else text
+
+
+def _pattern(expression: str | None, flag: str) -> re.Pattern[str] | None:
+    try:
+        return re.compile(expression, re.MULTILINE) if expression else None
+    except re.error as error:
+        raise FeaturestoreError(
+            f'{flag} "{expression}" is not a regular expression ({error}). '
+            "Put a backslash before characters such as * and (."
+        ) from None

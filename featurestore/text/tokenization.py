@@ -1,0 +1,195 @@
+"""How a word as the reader saw it becomes the pieces that a model counts.
+
+A word's pieces never depend on its neighbours, so a large text is tokenised one word type at a
+time, and a study's words get the same pieces as the background text did.
+"""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import regex
+
+from featurestore.errors import choose
+from featurestore.text.abbreviations import abbreviations
+from featurestore.text.words import fold_accents, split_words
+
+CLITICS = {
+    "split": "don 't",  # Moses, and so the One Billion Word Benchmark
+    "treebank": "do n't",
+    "keep": "don't",
+    "bare": "don t",
+}
+PUNCTUATION = ("split", "drop", "attached")
+HYPHENS = ("keep", "split")
+
+UNKNOWN, START, END = MARKERS = ("<unk>", "<s>", "</s>")
+
+_PLAIN = str.maketrans(
+    dict.fromkeys("‘’‚ʼ", "'")
+    | dict.fromkeys("“”„", '"')
+    | dict.fromkeys("‐‑", "-")
+    | dict.fromkeys("–—―", "--")
+    | dict.fromkeys("…\x85", "...")
+    | dict.fromkeys("\xad\u200b\u2060\ufeff", "")
+)
+_LETTER = r"[\p{L}\p{M}\p{N}\u200c\u200d]"
+_PIECE = r"{letter}+(?:(?:[{joiners}]|(?<=\d)[,:](?=\d)|{stop}){letter}+)*|\.+|-+|\X"
+# A stop inside a word holds `3.5`, `U.S` and `bbc.co.uk` together, but not `end.Then`.
+_INNER_STOP = r"(?<!\p{Ll}{2})\.|\.(?!\p{Lu})"
+_COMMON_SHAPE = re.compile(r'(["(]?)([^\W\d_]+)([,;:!?]?)([")]?)')
+_INITIALS = re.compile(r"(?:[^\W\d_]{1,2}\.)+[^\W\d_]{1,2}")
+_ENGLISH_CLITIC = re.compile(r"(?:n't|'(?:s|t|re|ve|ll|d|m))$", re.IGNORECASE)
+_ELIDING_LANGUAGES = ("fr", "it", "ca")
+_MARKER_SHAPE = re.compile(r"\\*(?:<unk>|</?s>)")
+
+
+@dataclass(frozen=True)
+class Tokenization:
+    """The conventions of a source."""
+
+    lowercase: bool = True
+    fold_accents: bool = False
+    clitics: str = "split"
+    """One of `CLITICS`."""
+    punctuation: str = "split"
+    """`split` makes each mark a piece, `drop` leaves it out, `attached` leaves the word whole."""
+    hyphens: str = "keep"
+    plain_marks: bool = True
+    """Whether curly quotes, long dashes and the ellipsis become their ASCII spellings."""
+    language: str = "en"
+
+    def __post_init__(self) -> None:
+        for option, known in (
+            ("clitics", CLITICS),
+            ("punctuation", PUNCTUATION),
+            ("hyphens", HYPHENS),
+        ):
+            spelling = choose(f"setting of --{option} called", getattr(self, option), known)
+            object.__setattr__(self, option, spelling)
+
+    def pieces(self, word: str) -> list[str]:
+        """The pieces of one word: by default, `Don't,` gives `don`, `'t` and `,`."""
+        if word.isascii() and word.isalpha():
+            return [word.lower() if self.lowercase else word]
+        if not word.isascii():
+            word = unicodedata.normalize("NFC", word)
+            if self.plain_marks:
+                word = word.translate(_PLAIN)
+        if self.punctuation == "attached":
+            parts = split_words(word)
+        elif common := _COMMON_SHAPE.fullmatch(word):
+            parts = [part for part in common.groups() if part]
+        else:
+            parts = self._split(word)
+        if self.punctuation == "drop":
+            parts = [part for part in parts if not is_punctuation(part)]
+        return [self.normalize(part) for part in parts]
+
+    def normalize(self, piece: str) -> str:
+        """A piece with the source's case and accents."""
+        if self.lowercase:
+            piece = piece.lower()
+        return (fold_accents(piece) or piece) if self.fold_accents else piece
+
+    def tokenize(self, text: str) -> list[str]:
+        """The pieces of all the words of a text."""
+        pieces = self._remembered_pieces
+        return [piece for word in split_words(text) for piece in pieces(word)]
+
+    @cached_property
+    def _remembered_pieces(self) -> Callable[[str], list[str]]:
+        return lru_cache(maxsize=2**20)(self.pieces)
+
+    @cached_property
+    def _pattern(self) -> regex.Pattern[str]:
+        joiners = r"'’\-" if self.hyphens == "keep" else "'’"
+        return regex.compile(_PIECE.format(letter=_LETTER, joiners=joiners, stop=_INNER_STOP))
+
+    @cached_property
+    def _abbreviations(self) -> frozenset[str]:
+        known = abbreviations(self.language)
+        return known.titles | known.others
+
+    def _split(self, word: str) -> list[str]:
+        if self.clitics in ("split", "treebank") and _ENGLISH_CLITIC.fullmatch(word):
+            return [word]
+        parts: list[str] = []
+        for part in self._pattern.findall(word):
+            if part == "." and parts and self._takes_a_stop(parts[-1]):
+                parts[-1] += "."
+            elif len(part) > 2 and ("'" in part or "’" in part):
+                parts += self._split_clitics(part)
+            elif not part.isspace():
+                parts.append(part)
+        return parts
+
+    def _takes_a_stop(self, stem: str) -> bool:
+        if len(stem) == 1:
+            return stem.isupper() and stem != "I"
+        return stem.lower() in self._abbreviations or (
+            "." in stem and bool(_INITIALS.fullmatch(stem))
+        )
+
+    def _split_clitics(self, word: str) -> list[str]:
+        if self.clitics == "keep":
+            return [word]
+        if self.clitics == "bare":
+            return re.split("['’]", word)
+        if self.language[:2] in _ELIDING_LANGUAGES:
+            return re.split("(?<=['’])", word)
+        if self.clitics == "split":
+            return re.split("(?=['’])", word)
+        clitic = _ENGLISH_CLITIC.search(word.replace("’", "'"), 1)
+        return [word[: clitic.start()], word[clitic.start() :]] if clitic else [word]
+
+
+def is_punctuation(piece: str) -> bool:
+    """Whether a piece has no letter or digit."""
+    return not piece.isalnum() and not any(character.isalnum() for character in piece)
+
+
+def escape_marker(piece: str) -> str:
+    r"""A piece as a vocabulary spells it: `<s>` in running text is the plain word `\<s>`."""
+    return f"\\{piece}" if piece.endswith(">") and _MARKER_SHAPE.fullmatch(piece) else piece
+
+
+def looks_tokenized(words: Iterable[str]) -> bool:
+    """Whether commas and stops mostly stand apart from their words."""
+    apart = attached = 0
+    for word in words:
+        if word in (",", "."):
+            apart += 1
+        elif word.endswith((",", ".")) and word[:-1].isalpha() and word.islower():
+            attached += 1
+    return apart > attached
+
+
+def infer_conventions(counts: Iterable[tuple[str, int]], language: str = "en") -> Tokenization:
+    """The conventions that text tokenised elsewhere shows, judged by its words and their counts."""
+    seen = dict.fromkeys(("capital", "hyphen", "apart", "attached", "'", "’", *CLITICS), 0)
+    for word, n in counts:
+        plain = word.replace("’", "'").lower()
+        seen["capital"] += n * (word != word.lower() and word != "<UNK>")
+        seen["hyphen"] += n * ("-" in word[1:-1] and not is_punctuation(word))
+        seen["apart"] += n * (word in (",", "."))
+        seen["attached"] += n * (
+            word.endswith((",", ".")) and word[:-1].isalpha() and word.islower()
+        )
+        seen["'"] += n * ("'" in word or '"' in word)
+        seen["’"] += n * ("’" in word or "“" in word)
+        seen["split"] += n * (plain == "'t" or (len(plain) == 2 and plain.endswith("'")))
+        seen["treebank"] += n * (plain == "n't")
+        seen["keep"] += n * ("'" in plain[1:-1] and plain != "n't")
+        seen["bare"] += n * (plain in ("t", "ll"))
+    punctuation = "split" if seen["apart"] > seen["attached"] else "attached"
+    return Tokenization(
+        lowercase=not seen["capital"],
+        clitics=max(CLITICS, key=seen.__getitem__),
+        punctuation=punctuation if seen["apart"] or seen["attached"] else "drop",
+        hyphens="keep" if seen["hyphen"] else "split",
+        plain_marks=seen["'"] >= seen["’"],
+        language=language,
+    )
