@@ -114,8 +114,7 @@ def _decode_legacy(data: bytes, name: str, first_bad: int) -> str:
     is_mixed = valid * 4 >= len(every_run)
     if is_mixed:
         runs = [run for run in runs if UTF8_CHARACTER.sub(b"", run[0])] or runs
-    elif sum(len(set(run)) > 2 for run in every_run) * 3 > len(every_run):
-        # Western languages seldom have three accented letters in a row; other scripts always do.
+    elif sum(_is_other_script(data, run) for run in runs) * 3 > len(runs):
         raise FeaturestoreError(
             f"{name}, line {line}: the file is not in UTF-8 or a Western encoding. Save it as "
             "UTF-8, or name its encoding, as in --encoding cp1251 (or gbk, shift-jis, cp1253…)."
@@ -135,6 +134,12 @@ def _decode_legacy(data: bytes, name: str, first_bad: int) -> str:
         f'"{before}{text[at]}{after}". If that is wrong, pass --encoding.'
     )
     return text
+
+
+def _is_other_script(data: bytes, run: re.Match[bytes]) -> bool:
+    """Western words seldom have three accented letters in a row, and never only those."""
+    neighbours = (data[run.start() - 1 : run.start()], data[run.end() : run.end() + 1])
+    return len(set(run[0])) > (4 if any(map(bytes.isalpha, neighbours)) else 2)
 
 
 def _characters(page: str) -> str:

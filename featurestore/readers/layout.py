@@ -1,0 +1,210 @@
+"""Finds the table among the titles, gaps, units and totals that people put around it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import median_low
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from featurestore import limits
+from featurestore.errors import FeaturestoreError
+from featurestore.progress import note, warn
+from featurestore.readers.table import Header, Table
+
+SAMPLE_ROWS = 200
+PADDING = " \t\n\r\xa0\u3000\ufeff\u200b"
+NUMBER = re.compile(r"[-+]?(\d[\d.,]*|\.\d+)([eE][-+]?\d+)?")
+UNIT = re.compile(
+    r"[(\[]?(-|–|%|#|n|ms|msec|milliseconds|s|sec|seconds|px|µv|μv|uv|deg|bits|count|number|text)"
+    r"[)\]]?",
+    re.IGNORECASE,
+)
+SUMMARY = re.compile(
+    r"((grand )?totale?s?|sum|mean|average|median|sd|suma|media|promedio|summe|gesamt|mittelwert"
+    r"|moyenne):?",
+    re.IGNORECASE,
+)
+# A row that names no more than this share of the columns is a title or a row of group names.
+TITLE_SHARE = 0.6
+Row = Sequence[str | None]
+
+
+def find_header(rows: Sequence[Row], name: str, unit: str = "line") -> tuple[int, list[str]]:
+    """The position of the header among a file's first rows, and the names that it gives."""
+    grid = [[(cell or "").strip(PADDING) for cell in row] for row in rows]
+    filled = [index for index, row in enumerate(grid) if any(row)]
+    if not filled:
+        raise FeaturestoreError(f"{name} is empty. Save or export it again.")
+    uncommented = [index for index in filled if not _is_comment(grid[index])] or filled
+    usual = median_low(sum(map(bool, grid[at])) for at in uncommented[len(uncommented) // 2 :])
+    wordy = [_distinct(grid[at]) for at in uncommented if not any(_number_pattern(grid[at]))]
+    width = max([usual, *wordy])
+    index = next((at for at in filled if not _is_title(grid, at, width)), filled[0])
+    names = grid[index]
+    if _is_data(names, next((grid[at] for at in filled if at > index), [])):
+        raise FeaturestoreError(
+            f"{name} has no header: its first row holds numbers. "
+            "Add a row of column names, or give them with --header NAME,NAME,…"
+        )
+    if index > filled[0]:
+        note(f"{name}: the column names are on {unit} {index + 1}; what is above is left out.")
+        above = grid[index - 1]
+        if sum(map(bool, above)) > 1 and len(above) == len(names):
+            # A name in cells that are merged downwards is in the upper row only.
+            names = [lower or upper for lower, upper in zip(names, above, strict=True)]
+    return index, names
+
+
+def _distinct(row: list[str]) -> int:
+    return len(set(row) - {""})
+
+
+def _number_pattern(row: Row) -> list[bool]:
+    return [bool(cell and NUMBER.fullmatch(cell.strip())) for cell in row]
+
+
+def _is_comment(row: list[str]) -> bool:
+    return row[0].startswith(("# ", "##", "```"))
+
+
+def _is_title(grid: list[list[str]], index: int, width: int) -> bool:
+    row = grid[index]
+    names = _distinct(row)
+    if next(filter(None, row)).endswith(":") and names == 2:
+        return True
+    if _is_comment(row):
+        return names < width or width == 1
+    following = next((later for later in grid[index + 1 :] if any(later)), [])
+    if names >= width or not following:
+        return False
+    # A header with gaps or repeats is still the header if the numbers start right below it.
+    if any(_number_pattern(following)) and _distinct(following) > 2 * (width > 2):
+        return False
+    return names <= max(2 * (width > 3), TITLE_SHARE * width) or (
+        names == 2 and not any(grid[index + 1])
+    )
+
+
+def _is_data(row: list[str], following: list[str]) -> bool:
+    pattern = _number_pattern(row)
+    return pattern == _number_pattern(following) and 2 * sum(pattern) >= sum(map(bool, row))
+
+
+def given_names(header: Header, width: int, name: str) -> list[str]:
+    """The names of the columns of a file that has no header."""
+    if isinstance(header, bool):
+        return [f"column{number}" for number in range(1, width + 1)]
+    if len(header) != width:
+        raise FeaturestoreError(
+            f"{name} has {width} columns, but --header names {len(header)}. Name each one."
+        )
+    return list(header)
+
+
+def tidy(table: Table, *, trim: bool) -> Table:
+    """Trim cells, and drop empty rows and unnamed empty columns. Names become distinct."""
+    names, columns = [], []
+    has_value = np.zeros(len(table), dtype=bool)
+    for position, (name, cells) in enumerate(zip(table.columns, table.cells.columns, strict=True)):
+        trimmed = pc.utf8_trim(cells, PADDING)
+        sizes = pc.binary_length(trimmed)
+        filled = pc.greater(sizes, 0)
+        _check_size(table, trimmed, pc.max(sizes).as_py() or 0)
+        if not name and not pc.any(filled).as_py():
+            continue
+        column = trimmed if trim else cells
+        if pc.all(filled).as_py() is False:
+            column = pc.if_else(filled, column, None)
+        has_value |= np.asarray(filled.fill_null(False), dtype=bool)
+        names.append(name or f"column{position + 1}")
+        columns.append(column)
+    if not has_value.any():
+        raise FeaturestoreError(f"{table.name} has no rows of data. Save or export it again.")
+    cells = pa.table(columns, names=_distinct_names(names, table.name))
+    return replace(table, cells=cells).filter(has_value)
+
+
+def _check_size(table: Table, cells: pa.ChunkedArray, longest_bytes: int) -> None:
+    if longest_bytes > limits.CELL_CHARACTERS:
+        row = pc.index(pc.greater(pc.utf8_length(cells), limits.CELL_CHARACTERS), True).as_py()
+        if row >= 0:
+            raise FeaturestoreError(
+                f"{table.place(row)}: a cell has more than {limits.CELL_CHARACTERS:,} characters. "
+                "Look for a quote that is never closed, or split the text."
+            )
+
+
+def _distinct_names(names: list[str], file: str) -> list[str]:
+    taken, distinct, renamed = set(names), {}, []
+    for name in names:
+        new, number = name, 1
+        while new in distinct or (new != name and new in taken):
+            number += 1
+            new = f"{name}_{number}"
+        distinct[new] = name
+        if new != name:
+            renamed.append(f'"{name}" is read as "{new}"')
+    if renamed:
+        warn(f"{file} repeats column names. The later {'; '.join(renamed[:5])}.")
+    return list(distinct)
+
+
+def without_furniture(table: Table) -> Table:
+    """Leave out, and report, a row of units, repeats of the header and totals at the foot."""
+    table = _without_repeated_headers(table)
+    if len(table) < 2:
+        return table
+    first, *below = _rows(table.cells.slice(0, SAMPLE_ROWS))
+    numeric = [2 * sum(_number_pattern(cells)) > len(cells) for cells in zip(*below, strict=True)]
+    over_numbers = any(cell and is_numeric for cell, is_numeric in zip(first, numeric, strict=True))
+    if over_numbers and all(UNIT.fullmatch(cell) for cell in first if cell):
+        warn(f"{table.place(0)} holds units, not data, and is left out.")
+        table = table.take(np.arange(1, len(table)))
+    end = len(table)
+    while end > 1 and _is_summary(table.cells, end - 1):
+        end -= 1
+        warn(f"{table.place(end)} sums up the rows above it, and is left out.")
+    return table if end == len(table) else table.take(np.arange(end))
+
+
+def _rows(cells: pa.Table) -> list[Row]:
+    return list(zip(*(column.to_pylist() for column in cells.columns), strict=True))
+
+
+def _without_repeated_headers(table: Table) -> Table:
+    if len(table.columns) < 2 or any(_number_pattern(table.columns)):
+        return table
+    same = pa.scalar(True)
+    for position, name in enumerate(table.columns):
+        if name != f"column{position + 1}":
+            same = pc.and_(same, pc.equal(table.cells[name], name).fill_null(False))
+            if not pc.any(same).as_py():
+                return table
+    if isinstance(same, pa.Scalar):
+        return table
+    note(f"{table.place(pc.index(same, True).as_py())} repeats the header, and is left out.")
+    return table.filter(pc.invert(same))
+
+
+def _is_summary(cells: pa.Table, position: int) -> bool:
+    """`total` is also a word, so the row must differ in kind from those above it."""
+    row = _rows(cells.slice(position, 1))[0]
+    words = [cell for cell, n in zip(row, _number_pattern(row), strict=True) if cell and not n]
+    if len(words) != 1 or not SUMMARY.fullmatch(words[0].strip()):
+        return False
+    start = max(0, position - SAMPLE_ROWS)
+    above = [
+        other
+        for other in _rows(cells.slice(start, position - start))
+        if not SUMMARY.fullmatch(next(filter(None, other)).strip())
+    ]
+    for cell, column in zip(row, zip(*above, strict=True), strict=False):
+        numbers = _number_pattern(column)
+        if cell == words[0] and any(numbers) and sum(numbers) == sum(map(bool, column)):
+            return True
+        if cell is None and 2 * sum(map(bool, column)) > len(column) and not any(numbers):
+            return words[0] == next(filter(None, row)) and not words[0].islower()
+    return False

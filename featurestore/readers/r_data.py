@@ -1,0 +1,114 @@
+"""Data frames saved by R's `save` (rda, RData) and `saveRDS` (rds). No R code is run."""
+
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from rdata.parser import CharFlags, RObject, RObjectType, parse_data
+
+from featurestore.errors import FeaturestoreError, choose
+from featurestore.readers.encoding import decode
+from featurestore.readers.parquet import as_text
+from featurestore.readers.table import Table, check_width
+
+NUMERIC = (RObjectType.INT, RObjectType.REAL, RObjectType.LGL)
+
+
+def read_r_data(data: bytes, name: str, *, frame: str | None, encoding: str | None) -> Table:
+    """The file's data frame as text. `frame` picks one of several by name."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            root = parse_data(data).object
+        saved = _pairs(root) if root.info.type is RObjectType.LIST else {"": root}
+        frames = {key: value for key, value in saved.items() if "data.frame" in _classes(value)}
+        columns = list(_Frame(name, encoding).columns(_pick(frames, frame, name)))
+        check_width(len(columns), name)
+        cells = pa.table([column for _, column in columns], names=[key for key, _ in columns])
+    except FeaturestoreError:
+        raise
+    except Exception as error:  # The parser fails in many ways on a file that it doesn't know.
+        raise FeaturestoreError(
+            f"{name} is damaged, or holds R objects that can't be read ({error}). "
+            "Save the data frame alone with saveRDS or write.csv."
+        ) from None
+    return Table(name, cells, np.arange(1, cells.num_rows + 1, dtype=np.int64), unit="row")
+
+
+def _pick(frames: dict[str, RObject], frame: str | None, name: str) -> RObject:
+    if not frames:
+        raise FeaturestoreError(f"{name} holds no data frame. Save one with saveRDS or write.csv.")
+    if frame:
+        return frames[choose(f"data frame in {name} called", frame, frames)]
+    if len(frames) > 1:
+        raise FeaturestoreError(
+            f"{name} holds the data frames {', '.join(frames)}. Choose one with --sheet."
+        )
+    return next(iter(frames.values()))
+
+
+def _pairs(node: RObject | None) -> dict[str, RObject]:
+    """An R pairlist, which is how both saved variables and attributes are kept."""
+    pairs = {}
+    while node is not None and node.info.type is RObjectType.LIST and node.tag is not None:
+        symbol = node.tag.referenced_object or node.tag
+        pairs[symbol.value.value.decode(errors="replace")], node = node.value
+    return pairs
+
+
+def _classes(value: RObject) -> list[str]:
+    classes = _pairs(value.attributes).get("class")
+    return [entry.value.decode() for entry in classes.value] if classes else []
+
+
+class _Frame:
+    def __init__(self, name: str, encoding: str | None) -> None:
+        self.name = name
+        self.encoding = encoding
+
+    def columns(self, frame: RObject) -> Iterator[tuple[str, pa.Array]]:
+        titles = self._strings(_pairs(frame.attributes)["names"]).to_pylist()
+        for title, column in zip(titles, frame.value, strict=True):
+            attributes = _pairs(column.attributes)
+            values = self._values(column, attributes, title)
+            # `scale()` leaves a matrix of one column, and `poly()` one of several.
+            width = int(attributes["dim"].value[1]) if "dim" in attributes else 1
+            height = len(values) // width
+            for at in range(width):
+                label = title if width == 1 else f"{title}.{at + 1}"
+                yield label, values[at * height : (at + 1) * height]
+
+    def _values(self, column: RObject, attributes: dict[str, RObject], title: str) -> pa.Array:
+        if column.info.type is RObjectType.STR:
+            return self._strings(column)
+        if column.info.type not in NUMERIC:
+            raise FeaturestoreError(
+                f'{self.name}: the column "{title}" is a list. Unnest or drop it in R.'
+            )
+        values: Any = pa.array(column.value)
+        if "levels" in attributes:
+            return self._strings(attributes["levels"]).take(pa.array(column.value - 1))
+        if "integer64" in _classes(column):
+            whole = np.ma.getdata(column.value).view(np.int64)
+            values = pa.array(whole, mask=whole == np.iinfo(np.int64).min)
+        return as_text(values)
+
+    def _strings(self, vector: RObject) -> pa.Array:
+        distinct = {(entry.value, entry.info.gp & CharFlags.LATIN1) for entry in vector.value}
+        texts: dict[Any, str] = {}
+        unknown = []
+        for value, latin1 in distinct:
+            try:
+                if value is not None:
+                    codec = "latin-1" if latin1 else self.encoding or "utf-8"
+                    texts[value, latin1] = value.decode(codec)
+            except UnicodeDecodeError:
+                unknown.append(value)
+        if unknown:
+            # Older R doesn't record the encoding, so it is guessed from all the odd values at once.
+            unknown.sort()
+            joined = decode(b"\x1f".join(unknown), self.name, self.encoding).split("\x1f")
+            texts |= {(value, 0): text for value, text in zip(unknown, joined, strict=True)}
+        keys = ((entry.value, entry.info.gp & CharFlags.LATIN1) for entry in vector.value)
+        return pa.array([texts.get(key) for key in keys], pa.string())

@@ -1,0 +1,96 @@
+"""Excel and OpenDocument workbooks."""
+
+import io
+import re
+import zipfile
+import zlib
+from typing import Any
+
+import fastexcel
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from featurestore.errors import FeaturestoreError, choose
+from featurestore.progress import warn
+from featurestore.readers.archives import allowed_bytes
+from featurestore.readers.layout import SAMPLE_ROWS, find_header, given_names
+from featurestore.readers.table import Header, Table, check_width
+
+CELL_COLUMN = re.compile(rb"""\br=["']([A-Z]{1,3})\d""")
+CELL_ROW = re.compile(rb"""\br=["'][A-Z]{1,3}(\d{1,9})""")
+BYTES_PER_CELL = 8
+
+
+def read_sheet(data: bytes, name: str, *, sheet: str | None, header: Header) -> Table:
+    """The named sheet, or else the first visible one that has cells."""
+    try:
+        if data.startswith(b"PK"):
+            _check_extent(data, name)
+        book = fastexcel.read_excel(data)
+        title = choose(f"sheet in {name} called", sheet, book.sheet_names) if sheet else None
+        title = title or _first_sheet(book, name)
+        columns = [
+            _with_every_digit(text, numbers)
+            for text, numbers in zip(
+                _load(book, title, "string").to_arrow().columns,
+                _load(book, title, "float").to_arrow().columns,
+                strict=True,
+            )
+        ]
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError) as error:
+        raise FeaturestoreError(
+            f"{name} is damaged, has a password or is not a workbook "
+            f"({str(error).splitlines()[0]}). Save it again, or as CSV."
+        ) from None
+    check_width(len(columns), name)
+    if header is True:
+        sample = zip(*(column[:SAMPLE_ROWS].to_pylist() for column in columns), strict=True)
+        index, names = find_header(list(sample), name, "row")
+    else:
+        index, names = -1, given_names(header, len(columns), name)
+    cells = pa.table([column[index + 1 :] for column in columns], names=names)
+    return Table(name, cells, np.arange(cells.num_rows, dtype=np.int64) + index + 2, unit="row")
+
+
+def _load(book: fastexcel.ExcelReader, title: str, kind: Any) -> Any:
+    return book.load_sheet(title, header_row=None, skip_rows=0, dtypes=kind)
+
+
+def _first_sheet(book: fastexcel.ExcelReader, name: str) -> str:
+    titles = book.sheet_names
+    if len(titles) > 1:
+        sheets = (_load(book, title, "string") for title in titles)
+        titles = [sheet.name for sheet in sheets if sheet.width and sheet.visible == "visible"]
+    if not titles:
+        raise FeaturestoreError(f"{name} is empty. Save or export it again.")
+    if titles[1:]:
+        warn(
+            f'{name}: only the sheet "{titles[0]}" is read, not {", ".join(titles[1:])}. '
+            "Choose another with --sheet."
+        )
+    return titles[0]
+
+
+def _with_every_digit(text: pa.Array, numbers: pa.Array) -> pa.Array:
+    """fastexcel rounds to nine decimals when it writes a number as text, which ruins volts."""
+    is_decimal = pc.match_substring_regex(text, r"^-?[0-9]+(\.[0-9]+)?$")
+    shown = pc.if_else(is_decimal, text, None).cast(pa.float64())
+    rounded = pc.not_equal(shown, numbers).fill_null(False)
+    return pc.if_else(rounded, numbers.cast(pa.string()), text.cast(pa.string()))
+
+
+def _check_extent(data: bytes, name: str) -> None:
+    """A sheet is held as a full rectangle, so one stray far-off cell could take all memory."""
+    with zipfile.ZipFile(io.BytesIO(data)) as book:
+        for part in book.namelist():
+            if part.startswith("xl/worksheets/") and part.endswith(".xml"):
+                xml = book.read(part)
+                letters = max(set(CELL_COLUMN.findall(xml)), key=lambda s: (len(s), s), default=b"")
+                width = sum((code - 64) * 26**at for at, code in enumerate(reversed(letters)))
+                height = max(map(int, set(CELL_ROW.findall(xml))), default=0)
+                if width * height * BYTES_PER_CELL > allowed_bytes(len(data)):
+                    raise FeaturestoreError(
+                        f"{name} has cells as far out as column {letters.decode()} and row "
+                        f"{height}. Delete the rows and columns beyond the table."
+                    )

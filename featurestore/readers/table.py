@@ -1,0 +1,72 @@
+"""A table of text cells that remembers where each row came from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from featurestore import limits
+from featurestore.errors import FeaturestoreError, suggestion
+
+Lines = NDArray[np.int64]
+Header = bool | Sequence[str]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Every cell is text, and only an empty one is null: `NA` and `007` may well be words."""
+
+    name: str
+    """The file, as messages should name it."""
+    cells: pa.Table
+    lines: Lines
+    """The line (or row) of the file on which each row starts, from 1."""
+    decimal: str | None = None
+    """The decimal mark, where the format or the user has said what it is."""
+    delimiter: str | None = None
+    unit: str = "line"
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.cells.column_names)
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def column(self, name: str) -> pa.Array:
+        """One column as a single array."""
+        if name not in self.columns:
+            raise FeaturestoreError(
+                f'{self.name} has no column "{name}". {suggestion(name, self.columns)}'
+            )
+        return self.cells[name].combine_chunks()
+
+    def place(self, row: int) -> str:
+        """A row's place for a message, such as `times.csv, line 7`."""
+        return f"{self.name}, {self.unit} {self.lines[row]}"
+
+    def take(self, rows: Any) -> Self:
+        """The rows at these positions."""
+        positions = np.asarray(rows, dtype=np.int64)
+        return replace(self, cells=self.cells.take(positions), lines=self.lines[positions])
+
+    def filter(self, mask: Any) -> Self:
+        """The rows where a NumPy or Arrow mask is true."""
+        if isinstance(mask, pa.Array | pa.ChunkedArray):
+            mask = mask.fill_null(False)
+        keep = np.asarray(mask, dtype=bool)
+        if keep.all():
+            return self
+        return replace(self, cells=self.cells.filter(keep), lines=self.lines[keep])
+
+
+def check_width(columns: int, name: str) -> None:
+    """Refuse a table that is too wide before it is built."""
+    if columns > limits.COLUMNS:
+        raise FeaturestoreError(
+            f"{name} has {columns:,} columns, and the limit is {limits.COLUMNS:,}. "
+            "Check its delimiter and line ends, or save only the columns that you need."
+        )
