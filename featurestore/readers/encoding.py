@@ -33,6 +33,7 @@ CODE_PAGES = ("cp1252", "mac-roman", "cp850")
 SAMPLE_BYTES = 4096
 SAMPLE_RUNS = 2000
 HIGH_RUN = re.compile(rb"[\x80-\xff]+")
+STRAY_ZERO = re.compile(r'\0(?:[^\0\s,;|"]|\0{255})')
 ESCAPED_BYTE = re.compile("[\udc80-\udcff]")
 UTF8_CHARACTER = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}")
 SMALL_LETTERS = "áàâäãåæçéèêëíìîïñóòôöõøœúùûüß"
@@ -48,16 +49,25 @@ def decode(data: bytes, name: str, encoding: str | None = None) -> str:
     r"""Text with `\n` line ends and no byte-order mark. `name` is the file's, for messages."""
     text = _decode(data, name, encoding).lstrip("\ufeff").rstrip("\x1a\0")
     if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise FeaturestoreError(
-            f"{name}, line {line}: there is a zero byte, so the file is damaged or isn't text. "
-            "Save it again as UTF-8 text."
-        )
+        text = _without_padding(text, name)
     if "\r" in text:
         # CR CR LF is what a Windows program writes when it converts line ends twice.
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     # Joining files leaves their marks at the starts of lines.
     return text.replace("\n\ufeff", "\n")
+
+
+def _without_padding(text: str, name: str) -> str:
+    """Fixed-width exports pad a cell with zero bytes. Anywhere else they mean damage."""
+    stray = STRAY_ZERO.search(text)
+    line = text.count("\n", 0, stray.start() if stray else text.index("\0")) + 1
+    if stray:
+        raise FeaturestoreError(
+            f"{name}, line {line}: there is a zero byte, so the file is damaged or isn't text. "
+            "Save it again as UTF-8 text."
+        )
+    warn(f"{name}, line {line}: zero bytes after a word are taken as padding and left out.")
+    return text.replace("\0", "")
 
 
 def _decode(data: bytes, name: str, encoding: str | None) -> str:
@@ -105,7 +115,7 @@ def _wide_encoding(data: bytes) -> str | None:
 
 
 def _decode_legacy(data: bytes, name: str, first_bad: int) -> str:
-    if b"\0" in data.rstrip(b"\0"):
+    if STRAY_ZERO.search(data.rstrip(b"\0").decode("latin-1")):
         return data.decode("latin-1")  # Binary data, which the caller refuses by its zero byte.
     line = data.count(b"\n", 0, first_bad) + 1
     runs = list(islice(HIGH_RUN.finditer(data, first_bad), SAMPLE_RUNS))

@@ -1,5 +1,6 @@
 """Finds the table among the titles, gaps, units and totals that people put around it."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -27,8 +28,9 @@ SUMMARY = re.compile(
     r"|moyenne):?",
     re.IGNORECASE,
 )
-# A row that names no more than this share of the columns is a title or a row of group names.
+# A row that names no more than this share of the columns is a title,
 TITLE_SHARE = 0.6
+GROUP_SHARE = 0.75  # or, if a full header and numbers follow it, a row of group names.
 Row = Sequence[str | None]
 
 
@@ -75,17 +77,18 @@ def _is_title(grid: list[list[str]], index: int, width: int) -> bool:
     names = _distinct(row)
     if next(filter(None, row)).endswith(":") and names == 2:
         return True
+    following, third, *_ = [*filter(any, grid[index + 1 :]), [], []]
+    is_above_header = not any(_number_pattern(following)) and any(_number_pattern(third))
     if _is_comment(row):
-        return names < width or width == 1
-    following = next((later for later in grid[index + 1 :] if any(later)), [])
+        return names < width or width == 1 or is_above_header
     if names >= width or not following:
         return False
     # A header with gaps or repeats is still the header if the numbers start right below it.
     if any(_number_pattern(following)) and _distinct(following) > 2 * (width > 2):
         return False
-    return names <= max(2 * (width > 3), TITLE_SHARE * width) or (
-        names == 2 and not any(grid[index + 1])
-    )
+    if is_above_header and names <= GROUP_SHARE * width:
+        return True
+    return names <= TITLE_SHARE * width or (names == 2 and not any(grid[index + 1]))
 
 
 def _is_data(row: list[str], following: list[str]) -> bool:
@@ -207,4 +210,14 @@ def _is_summary(cells: pa.Table, position: int) -> bool:
             return True
         if cell is None and 2 * sum(map(bool, column)) > len(column) and not any(numbers):
             return words[0] == next(filter(None, row)) and not words[0].islower()
-    return False
+    sums = (_is_sum(column[: position + 1]) for column in cells.columns)
+    return position > 2 and not words[0].islower() and any(sums)
+
+
+def _is_sum(column: pa.ChunkedArray) -> bool:
+    try:
+        values = column.cast(pa.float64())
+    except pa.ArrowInvalid:
+        return False
+    last, total = values[-1].as_py(), pc.sum(values[:-1]).as_py()
+    return bool(last and total) and math.isclose(last, total, rel_tol=1e-6)

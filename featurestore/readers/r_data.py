@@ -10,7 +10,7 @@ from rdata.parser import CharFlags, RObject, RObjectType, parse_data
 
 from featurestore.errors import FeaturestoreError, choose
 from featurestore.readers.encoding import decode
-from featurestore.readers.parquet import as_text
+from featurestore.readers.parquet import as_text, level_names
 from featurestore.readers.table import Table, check_width
 
 NUMERIC = (RObjectType.INT, RObjectType.REAL, RObjectType.LGL)
@@ -23,7 +23,8 @@ def read_r_data(data: bytes, name: str, *, frame: str | None, encoding: str | No
             root = parse_data(data).object
         saved = _pairs(root) if root.info.type is RObjectType.LIST else {"": root}
         frames = {key: value for key, value in saved.items() if "data.frame" in _classes(value)}
-        columns = list(_Frame(name, encoding).columns(_pick(frames, frame, name)))
+        reader = _Frame(name, encoding)
+        columns = list(reader.columns(_pick(frames, frame, name)))
         check_width(len(columns), name)
         cells = pa.table([column for _, column in columns], names=[key for key, _ in columns])
     except FeaturestoreError:
@@ -33,7 +34,8 @@ def read_r_data(data: bytes, name: str, *, frame: str | None, encoding: str | No
             f"{name} is damaged, or holds R objects that can't be read ({error}). "
             "Save the data frame alone with saveRDS or write.csv."
         ) from None
-    return Table(name, cells, np.arange(1, cells.num_rows + 1, dtype=np.int64), unit="row")
+    lines = np.arange(1, cells.num_rows + 1, dtype=np.int64)
+    return Table(name, cells, lines, unit="row", levels=reader.levels)
 
 
 def _pick(frames: dict[str, RObject], frame: str | None, name: str) -> RObject:
@@ -66,6 +68,7 @@ class _Frame:
     def __init__(self, name: str, encoding: str | None) -> None:
         self.name = name
         self.encoding = encoding
+        self.levels: dict[str, tuple[str, ...]] = {}
 
     def columns(self, frame: RObject) -> Iterator[tuple[str, pa.Array]]:
         titles = self._strings(_pairs(frame.attributes)["names"]).to_pylist()
@@ -88,7 +91,9 @@ class _Frame:
             )
         values: Any = pa.array(column.value)
         if "levels" in attributes:
-            return self._strings(attributes["levels"]).take(pa.array(column.value - 1))
+            levels = self._strings(attributes["levels"])
+            self.levels[title] = level_names(levels)
+            return levels.take(pa.array(column.value - 1))
         if "integer64" in _classes(column):
             whole = np.ma.getdata(column.value).view(np.int64)
             values = pa.array(whole, mask=whole == np.iinfo(np.int64).min)

@@ -23,7 +23,7 @@ BYTES_PER_CELL = 8
 
 
 def read_sheet(data: bytes, name: str, *, sheet: str | None, header: Header) -> Table:
-    """The named sheet, or else the first visible one that has cells."""
+    """The named sheet, or else the first visible one that has a table."""
     try:
         if data.startswith(b"PK"):
             _check_extent(data, name)
@@ -60,7 +60,8 @@ def _load(book: fastexcel.ExcelReader, title: str, kind: Any) -> Any:
 def _first_sheet(book: fastexcel.ExcelReader, name: str) -> str:
     titles = book.sheet_names
     if len(titles) > 1:
-        sheets = (_load(book, title, "string") for title in titles)
+        sheets = [_load(book, title, "string") for title in titles]
+        sheets.sort(key=lambda sheet: sheet.width < 2 or sheet.height < 2)  # Cover notes go last.
         titles = [sheet.name for sheet in sheets if sheet.width and sheet.visible == "visible"]
     if not titles:
         raise FeaturestoreError(f"{name} is empty. Save or export it again.")

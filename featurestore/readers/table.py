@@ -1,7 +1,7 @@
 """A table of text cells that remembers where each row came from."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -28,6 +28,8 @@ class Table:
     """The decimal mark, where the format or the user has said what it is."""
     delimiter: str | None = None
     unit: str = "line"
+    levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The levels, in order, of each column that the file declares to be a factor."""
 
     @property
     def columns(self) -> list[str]:

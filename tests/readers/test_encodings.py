@@ -1,0 +1,65 @@
+import gzip
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from featurestore.errors import FeaturestoreError
+from featurestore.readers.encoding import decode, read_text
+
+SPANISH = "¿Soñó la niña con un día más allá? Sí, con él."
+
+
+@pytest.mark.parametrize(
+    "encoding",
+    "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-be cp1252 mac-roman cp850".split(),  # noqa: SIM905
+)
+def test_spanish_survives_every_usual_encoding(encoding):
+    assert decode(SPANISH.encode(encoding), "a.txt") == SPANISH
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "mac-roman"])
+def test_curly_quotes_and_dashes_are_not_taken_for_accents(encoding):
+    text = "“It’s late—too late,” she didn’t say."
+    assert decode(text.encode(encoding), "a.txt") == text
+
+
+def test_a_guessed_code_page_is_reported_with_an_example(capsys):
+    decode("uno\nla niña".encode("cp1252"), "a.txt")
+    assert 'cp1252, line 2 has "niña"' in capsys.readouterr().err
+
+
+def test_a_windows_line_added_to_a_utf8_file_spoils_neither_part():
+    assert decode("canción\n".encode() + "niña".encode("cp1252"), "a.txt") == "canción\nniña"
+
+
+@pytest.mark.parametrize(("text", "encoding"), [("мама мыла раму", "cp1251"), ("今天下雨", "gbk")])
+def test_other_scripts_need_their_encoding_named(text, encoding):
+    with pytest.raises(FeaturestoreError, match="--encoding"):
+        decode(text.encode(encoding), "a.txt")
+    assert decode(text.encode(encoding), "a.txt", encoding) == text
+
+
+def test_a_wrong_named_encoding_is_an_error_at_its_line():
+    with pytest.raises(FeaturestoreError, match=r"a\.txt, line 2"):
+        decode(b"a\nni\xf1a", "a.txt", "utf-8")
+
+
+def test_line_ends_become_newlines_but_u0085_stays():
+    assert decode("a\r\nb\rc\r\r\nd\x85e".encode(), "a.txt") == "a\nb\nc\nd\x85e"
+
+
+def test_zero_bytes_are_padding_only_at_the_end_of_a_word():
+    assert decode(b"the first word\0\0,1", "a.csv") == "the first word,1"
+    with pytest.raises(FeaturestoreError, match="line 2"):
+        decode(b"the first line\nwo\0\0rd", "a.csv")
+
+
+def test_a_gzipped_text_is_read_whatever_its_name(tmp_path):
+    (tmp_path / "a.txt").write_bytes(gzip.compress(SPANISH.encode()))
+    assert read_text(tmp_path / "a.txt") == SPANISH
+
+
+@given(st.text(st.characters(codec="utf-8", exclude_characters="\0\r\x1a\ufeff")))
+def test_any_text_with_a_byte_order_mark_round_trips(text):
+    assert decode(text.encode("utf-16"), "a") == decode(text.encode("utf-8-sig"), "a") == text

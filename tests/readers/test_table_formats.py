@@ -1,0 +1,125 @@
+import io
+import shutil
+import subprocess
+import zipfile
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import xlsxwriter
+
+from featurestore.errors import FeaturestoreError
+from featurestore.readers.tables import parse_table, read_table, read_tables
+from featurestore.readers.values import numbers
+
+
+def workbook(**sheets):
+    buffer = io.BytesIO()
+    with xlsxwriter.Workbook(buffer) as book:
+        for name, rows in sheets.items():
+            sheet = book.add_worksheet(name)
+            for number, row in enumerate(rows):
+                sheet.write_row(number, 1, row)
+    return buffer.getvalue()
+
+
+def parquet(**columns):
+    pq.write_table(pa.table(columns), buffer := io.BytesIO())
+    return buffer.getvalue()
+
+
+def test_a_workbook_keeps_words_row_numbers_and_every_digit():
+    rows = [[], ["Study 1"], ["word", "volts"], ["NA", 1.25e-10], [], ["007", 1 / 3], ["null", 2]]
+    table = parse_table(workbook(notes=[["Read me"]], data=rows), "a.csv")
+    assert table.cells["word"].to_pylist() == ["NA", "007", "null"]
+    assert numbers(table, "volts").to_pylist() == [1.25e-10, pytest.approx(1 / 3, rel=1e-15), 2]
+    assert table.place(1) == "a.csv, row 6"
+
+
+def test_other_sheets_are_reported_and_can_be_chosen(capsys):
+    data = workbook(one=[["word", "n"], ["a", 1]], two=[["word", "n"], ["b", 2]])
+    assert parse_table(data, "a.xlsx").cells["word"].to_pylist() == ["a"]
+    assert "not two" in capsys.readouterr().err
+    assert parse_table(data, "a.xlsx", sheet="Two").cells["word"].to_pylist() == ["b"]
+
+
+def test_a_stray_cell_in_the_far_corner_is_refused_before_it_fills_memory():
+    with xlsxwriter.Workbook(buffer := io.BytesIO()) as book:
+        sheet = book.add_worksheet()
+        sheet.write("A1", "word")
+        sheet.write("XFD1048576", "x")
+    with pytest.raises(FeaturestoreError, match="column XFD"):
+        parse_table(buffer.getvalue(), "a.xlsx")
+
+
+def test_parquet_values_become_text_without_loss():
+    data = parquet(word=["NA", None], id=[2**60 + 1, 2], rt=[0.1 + 0.2, float("nan")])
+    assert parse_table(data, "a").cells.to_pydict() == {
+        "word": ["NA", None],
+        "id": [str(2**60 + 1), "2"],
+        "rt": [repr(0.1 + 0.2), None],
+    }
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"word": "null", "time": {"ms": 1.50}}\n\n{"ok": true, "word": null}\n',
+        '[{"word": "null",\n"time": {"ms": 1.50}},\n{"ok": true}]',
+    ],
+)
+def test_json_objects_may_have_different_keys(text):
+    table = parse_table(text.encode(), "a")
+    expected = {"word": ["null", None], "time.ms": ["1.50", None], "ok": [None, "true"]}
+    assert (table.cells.to_pydict(), table.lines.tolist()) == (expected, [1, 3])
+
+
+@pytest.mark.parametrize("second", ['{"a": }', '{"a": 1, "a": 2}', "7", '{"a":' * 50_000])
+def test_bad_json_is_named_by_its_line(second):
+    with pytest.raises(FeaturestoreError, match="line 2"):
+        parse_table(f'{{"a": 1}}\n{second}'.encode(), "a")
+
+
+@pytest.mark.parametrize(
+    "data",
+    [workbook(a=[["word"], ["a"]]), parquet(a=[1]), b"RDX3\nX\n\0\0\0\3" + bytes(range(60))],
+    ids=["xlsx", "parquet", "rda"],
+)
+def test_a_binary_file_cut_short_gives_a_plain_error(data):
+    with pytest.raises(FeaturestoreError, match="damaged"):
+        parse_table(data[:-20], "a")
+
+
+def test_each_table_of_a_zip_is_named_within_it(tmp_path):
+    with zipfile.ZipFile(tmp_path / "all.zip", "w") as archive:
+        archive.writestr("p1.csv", "word,rt\na,1\n")
+        archive.writestr("p2.xlsx", workbook(a=[["word", "rt"], ["b", 2]]))
+    tables = list(read_tables([tmp_path / "all.zip"]))
+    assert [table.cells["word"][0].as_py() for table in tables] == ["a", "b"]
+    assert tables[1].name.endswith("all.zip/p2.xlsx")
+
+
+def test_r_data_frames_keep_factors_matrices_and_missing_values(tmp_path, unavailable):
+    if not shutil.which("Rscript"):
+        unavailable("needs R to write the files")
+    script = """
+        d <- data.frame(word = c("NA", NA, "ni\\u00f1a"), f = factor(c("b", NA, "a")), n = 1:3,
+                        ok = c(TRUE, NA, FALSE), rt = c(1.5, NA, 3), gap = c(1L, NA, 3L))
+        d$z <- scale(d$n); other <- d[1, ]
+        saveRDS(d, "a.rds"); save(d, other, file = "b.rda", compress = "xz")
+    """
+    subprocess.run(["Rscript", "-e", script], cwd=tmp_path, check=True)
+    expected = {
+        "word": ["NA", None, "niña"],
+        "f": ["b", None, "a"],
+        "n": ["1", "2", "3"],
+        "ok": ["true", None, "false"],
+        "rt": ["1.5", None, "3"],
+        "gap": ["1", None, "3"],
+        "z": ["-1", "0", "1"],
+    }
+    assert read_table(tmp_path / "a.rds").cells.to_pydict() == expected
+    assert read_table(tmp_path / "a.rds").levels == {"f": ("a", "b")}
+    assert read_table(tmp_path / "b.rda", sheet="d").cells.to_pydict() == expected
+    with pytest.raises(FeaturestoreError, match="d, other"):
+        read_table(tmp_path / "b.rda")
