@@ -1,0 +1,101 @@
+"""From terms and their variables to model columns, coded and named as R's `model.matrix` does."""
+
+from collections.abc import Mapping
+from math import prod
+
+import numpy as np
+
+from featurestore import limits
+from featurestore.errors import FeaturestoreError
+from featurestore.statistics.formula.factors import Factor
+from featurestore.statistics.formula.syntax import Node
+from featurestore.statistics.formula.terms import Bar, Term, Terms, label
+from featurestore.statistics.formula.values import Matrix, Value, as_factor
+from featurestore.statistics.mixed.effects import Floats, Integers, RandomTerm
+
+INTERCEPT = "(Intercept)"
+RANDOM_COLUMNS = 40  # in one term: 820 variances and covariances
+
+
+def _width(value: Value, full: bool) -> int:
+    if isinstance(value, Factor):
+        return len(value.levels) - (not full)
+    return len(value.suffixes) if isinstance(value, Matrix) else 1
+
+
+def _coded(variable: Node, value: Value, full: bool) -> list[tuple[str, Floats]]:
+    if isinstance(value, Factor):
+        if len(value.levels) < 2:
+            raise FeaturestoreError(
+                f'{variable} is "{value.levels[0]}" on every row that is left, so it has no '
+                "effect to estimate. Take it out of the formula."
+            )
+        suffixes, coding = value.coding(full)
+        return [(f"{variable}{s}", c[value.codes]) for s, c in zip(suffixes, coding.T, strict=True)]
+    if isinstance(value, Matrix):
+        return [(f"{variable}{s}", c) for s, c in zip(value.suffixes, value.values.T, strict=True)]
+    return [(str(variable), value)]
+
+
+def model_columns(terms: Terms, values: Mapping[Node, Value], rows: int) -> dict[str, Floats]:
+    """The columns of X, by name.
+
+    A factor gets contrasts in a term if the term without it lies within an earlier one, and else a
+    column for every level. With no intercept, the first factor gets a column for every level.
+    """
+    columns = {INTERCEPT: np.ones(rows)} if terms.intercept else {}
+    needs_constant = not terms.intercept
+    earlier: list[set[Node]] = []
+    for term in terms.terms:
+        full = []
+        for variable in term:
+            margin = set(term) - {variable}
+            full.append(bool(margin) and not any(margin <= other for other in earlier))
+            if needs_constant and isinstance(values[variable], Factor):
+                full[-1], needs_constant = True, False
+        earlier.append(set(term))
+        width = prod(_width(values[v], whole) for v, whole in zip(term, full, strict=True))
+        if len(columns) + width > limits.FORMULA_TERMS:
+            raise FeaturestoreError(
+                f"{label(term)} takes {width:,} columns, and a model's limit is "
+                f"{limits.FORMULA_TERMS:,}. If it has many categories, make it a random effect. "
+                "If it should be a number, look for text among its values."
+            )
+        product = _coded(term[0], values[term[0]], full[0])
+        for variable, whole in zip(term[1:], full[1:], strict=True):
+            following = _coded(variable, values[variable], whole)
+            product = [(f"{a}:{b}", x * y) for b, y in following for a, x in product]
+        for name, column in product:
+            if name in columns:
+                raise FeaturestoreError(
+                    f'Two columns of the model would be called "{name}". Write factor(…) round '
+                    "the categorical one to tell them apart."
+                )
+            columns[name] = column
+    return columns
+
+
+def group_codes(group: Term, values: Mapping[Node, Value]) -> Integers:
+    """Each row's level, from 0, of a factor or a combination of factors."""
+    codes = None
+    for variable in group:
+        value = values[variable]
+        if isinstance(value, Matrix):
+            raise FeaturestoreError(f"{variable} has several columns, so it can't group rows.")
+        factor = as_factor(value)
+        if codes is None:
+            codes = factor.codes
+        else:
+            codes = np.unique(codes * len(factor.levels) + factor.codes, return_inverse=True)[1]
+    assert codes is not None
+    return codes
+
+
+def random_term(bar: Bar, values: Mapping[Node, Value], codes: Integers) -> RandomTerm:
+    columns = model_columns(bar.terms, values, len(codes))
+    if len(columns) > RANDOM_COLUMNS:
+        raise FeaturestoreError(
+            f"A random term of {label(bar.group)} has {len(columns)} columns, and the limit is "
+            f"{RANDOM_COLUMNS}. Use fewer slopes."
+        )
+    return RandomTerm(label(bar.group), codes, tuple(columns), np.array([*columns.values()]).T)
