@@ -1,8 +1,14 @@
 import os
+import shutil
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
+
+import featurestore
+from featurestore.commands.app import main
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -22,3 +28,55 @@ def shared(unavailable):
     if not (SHARED / "data").is_dir():
         unavailable("needs the real data in ../shared")
     return SHARED
+
+
+@pytest.fixture(scope="session", autouse=True)
+def isolated(tmp_path_factory):
+    """No test sees the user's store, data or cache, and none downloads a data set."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("FEATURESTORE_DB", raising=False)
+        patch.delenv("FEATURESTORE_DATA", raising=False)
+        patch.setenv("FEATURESTORE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("FEATURESTORE_OFFLINE", "1")
+        yield
+
+
+@pytest.fixture
+def db(tmp_path):
+    """Where a test's own store goes."""
+    return tmp_path / "study.duckdb"
+
+
+@pytest.fixture(scope="session")
+def demo_template(tmp_path_factory, isolated):
+    """The built demo. Only read it; `demo` is a copy to change."""
+    path = tmp_path_factory.mktemp("demo") / "demo.duckdb"
+    featurestore.build("demo", db=path)
+    return path
+
+
+@pytest.fixture
+def demo(demo_template, db):
+    """A store with the demo corpus."""
+    shutil.copy(demo_template, db)
+    return db
+
+
+@pytest.fixture
+def cli(db, monkeypatch, capsys):
+    """Run a command in this process, in the test's folder, on `db`. Gives code, out and err."""
+    monkeypatch.chdir(db.parent)
+    monkeypatch.setenv("FEATURESTORE_DB", str(db))
+
+    def run(*arguments):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["featurestore", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        out, err = capsys.readouterr()
+        code = stopped.value.code or 0
+        if isinstance(code, str):
+            code, err = 1, err + code
+        return SimpleNamespace(code=code, out=out, err=err)
+
+    return run

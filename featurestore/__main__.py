@@ -1,0 +1,5 @@
+"""`python -m featurestore`."""
+
+from featurestore.commands.app import main
+
+main()

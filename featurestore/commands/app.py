@@ -1,0 +1,89 @@
+"""The Typer app. Each command is the function `command` of the module named after it."""
+
+import importlib
+import importlib.util
+import io
+import os
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from featurestore import __version__
+from featurestore.errors import FeaturestoreError
+
+COMMANDS = (
+    *("build", "corpora", "features", "define", "query", "train", "predict", "compare"),
+    *("agreement", "sweep", "report", "export", "exclude", "arpa", "check", "remove"),
+    *("ingest text", "ingest readings", "ingest cloze", "ingest norms", "ingest ngrams"),
+    *("score ngram", "score embedding", "score lm", "score encoder", "score plugin"),
+    *("annotate stanza", "annotate incremental", "annotate conllu"),
+    *("parser train", "parser evaluate"),
+)
+GROUPS = {
+    "ingest": "Add texts, reading times, cloze answers, norms or n-gram counts.",
+    "score": "Give each word its predictability.",
+    "annotate": "Give each word its syntax and parsing difficulty.",
+    "parser": "Train and evaluate the incremental parser.",
+}
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"featurestore {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True),
+    ] = False,
+) -> None:
+    """Frequency, predictability and syntax for every word of a reading study."""
+
+
+def create_app(arguments: Sequence[str] = ()) -> typer.Typer:
+    """The app. If the arguments name a command it has only that one, which starts sooner."""
+    plain = {"no_args_is_help": True, "rich_markup_mode": None}
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, **plain)  # type: ignore[arg-type]
+    app.callback()(_root)
+    named = [name for name in COMMANDS if name.split() == list(arguments[: len(name.split())])]
+    groups: dict[str, typer.Typer] = {"": app}
+    for name in named or COMMANDS:
+        group, _, verb = name.rpartition(" ")
+        if not importlib.util.find_spec(f"{__package__}.{name.replace(' ', '_')}"):
+            continue
+        if group not in groups:
+            groups[group] = typer.Typer(help=GROUPS[group], no_args_is_help=True)
+            app.add_typer(groups[group], name=group)
+        module = importlib.import_module(f"{__package__}.{name.replace(' ', '_')}")
+        groups[group].command(verb)(module.command)
+    return app
+
+
+def main() -> None:
+    """Run the command line. What the user can fix is one message, with no traceback."""
+    for stream in (sys.stdout, sys.stderr):
+        # Piped on Windows, the default is a code page that lacks most words of most languages.
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        create_app(sys.argv[1:])(prog_name="featurestore")
+    except (FeaturestoreError, OSError) as error:
+        if os.environ.get("FEATURESTORE_DEBUG"):
+            raise
+        sys.exit(f"Error: {error if isinstance(error, FeaturestoreError) else _explained(error)}")
+
+
+def _explained(error: OSError) -> str:
+    import errno
+
+    fixes = {
+        errno.ENOSPC: "Free some space, then run the command again.",
+        errno.ENOENT: "Check its name and its folder.",
+        errno.EACCES: "Check its permissions, and close it in other programs.",
+    }
+    cause = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    return f"{cause}. {fixes.get(error.errno or 0, '')}".strip()

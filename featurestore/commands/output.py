@@ -1,0 +1,52 @@
+"""Printing results to standard output. Users' text is never read as markup."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from featurestore.store.steps import Outcome
+
+
+def print_json(value: object) -> None:
+    """Print strict JSON."""
+    from featurestore.store.steps import as_json
+
+    print(as_json(value))
+
+
+def print_table(
+    rows: Sequence[Mapping[str, Any]], title: str | None = None, digits: int = 3
+) -> None:
+    """Print rows as aligned columns, with `digits` decimals."""
+    from featurestore.report.tables import as_text
+
+    print((f"{title}\n" if title else "") + as_text(rows, digits))
+
+
+def print_outcome(outcome: "Outcome", as_json: bool = False) -> None:
+    """Say what a step did."""
+    if as_json:
+        print_json({**outcome.results, **asdict(outcome)})
+        return
+    if not outcome.changed:
+        print(f'Nothing to do: "{outcome.step}" is up to date.')
+        return
+    print(f'Stored "{outcome.step}".')
+    for key, value in outcome.results.items():
+        if key == "coverage" and isinstance(value, Mapping):
+            value = {name: f"{share:.1%}" for name, share in value.items()}
+        if value not in (None, "", [], {}):
+            print(f"  {key.replace('_', ' ')}: {_brief(value)}")
+
+
+def _brief(value: object) -> str:
+    if isinstance(value, Mapping):
+        return ", ".join(f"{key} {_brief(each)}" for key, each in value.items())
+    if isinstance(value, list | tuple):
+        return ", ".join(map(_brief, value))
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, int | float):
+        return f"{value:,}" if isinstance(value, int) else f"{value:.4g}"
+    return str(value)

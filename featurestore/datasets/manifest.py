@@ -1,0 +1,163 @@
+"""The one format of manifests and recipes: a description, files, and sections of steps."""
+
+import re
+import tomllib
+from pathlib import Path, PurePosixPath
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from featurestore import limits
+from featurestore.errors import FeaturestoreError, choose, suggestion
+from featurestore.readers.encoding import read_text
+from featurestore.store.location import packaged
+
+Options = dict[str, Any]
+
+RECIPE_FORMAT = 1
+
+
+class DataFile(BaseModel):
+    """A published file."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    name: str
+    url: str | None = None
+    sha256: str | None = Field(None, pattern="^[0-9a-f]{64}$")
+    bytes: int | None = None
+    optional: bool = False
+
+    @field_validator("name")
+    @classmethod
+    def stays_in_its_folder(cls, name: str) -> str:
+        """A recipe from someone else must not make a download land anywhere."""
+        if name.startswith("/") or ".." in PurePosixPath(name).parts or re.search(r"[\\:]", name):
+            raise ValueError("give a relative name with forward slashes and no ..")
+        return name
+
+
+class Manifest(BaseModel):
+    """A data set or a study. The options of a step are the arguments of its function."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    format: int = RECIPE_FORMAT
+    kind: Literal["corpus", "counts", "text", "norms", "treebank", "word list", "recipe"] = "recipe"
+    title: str | None = None
+    licence: str | None = None
+    shareable: bool | None = None
+    citation: str | None = None
+    bibtex: str | None = None
+    homepage: str | None = None
+    notes: str | None = None
+    simulated: bool = False
+
+    corpus: str | None = None  # the default of every step; for a corpus, the manifest's name
+    language: str | None = None
+    counts: str | None = None
+    datasets: list[str] = []  # built first
+    files: list[DataFile] = []
+
+    ngrams: list[Options] = []
+    text: list[Options] = []
+    readings: list[Options] = []
+    cloze: list[Options] = []
+    norms: list[Options] = []
+    exclude: list[Options] = []
+    parser: list[Options] = []
+    annotate: dict[str, list[Options]] = {}
+    score: dict[str, list[Options]] = {}
+    sets: list[Options] = []
+    study: Options = {}  # for `compare --study`
+
+    _path: Path
+
+    @field_validator(
+        "files", "ngrams", "text", "readings", "cloze", "norms", "exclude", "parser", "sets",
+        mode="before",
+    )  # fmt: skip
+    @classmethod
+    def one_or_many(cls, section: object) -> object:
+        """`[text]` is as good as `[[text]]`."""
+        return [section] if isinstance(section, dict) else section
+
+    @field_validator("annotate", "score", mode="before")
+    @classmethod
+    def each_one_or_many(cls, sections: object) -> object:
+        """`[score.lm]` is as good as `[[score.lm]]`."""
+        if not isinstance(sections, dict):
+            return sections
+        return {name: [each] if isinstance(each, dict) else each for name, each in sections.items()}
+
+    @property
+    def path(self) -> Path:
+        """The TOML file."""
+        return self._path
+
+    @property
+    def name(self) -> str:
+        """The file's name, which is also the name of its folder under --data."""
+        return self._path.stem
+
+    @property
+    def corpus_name(self) -> str | None:
+        """The corpus that its steps work on unless they say otherwise."""
+        return self.corpus or (self.name if self.kind == "corpus" else None)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """Read and check a TOML file."""
+        if path.stat().st_size > limits.RECIPE_BYTES:
+            raise FeaturestoreError(
+                f"{path} is over the limit of {limits.RECIPE_BYTES:,} bytes for a recipe. "
+                "Keep data in files of its own, and name them in the recipe."
+            )
+        try:
+            content = tomllib.loads(read_text(path))
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            raise FeaturestoreError(
+                f"{path} is not valid TOML: {error}. Text needs straight quotes, "
+                "and a Windows path needs single ones: 'C:\\data\\times.csv'."
+            ) from error
+        if isinstance(version := content.get("format"), int) and version > RECIPE_FORMAT:
+            raise FeaturestoreError(f"{path} is for a newer featurestore. Upgrade featurestore.")
+        try:
+            manifest = cls.model_validate(content)
+        except ValidationError as error:
+            raise FeaturestoreError(f"{path}: {_first_problem(error)}") from error
+        manifest._path = path
+        return manifest
+
+
+def _first_problem(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    key = ".".join(str(part + 1) if isinstance(part, int) else part for part in problem["loc"])
+    if problem["type"] == "extra_forbidden":
+        model = DataFile if len(problem["loc"]) > 1 else Manifest
+        return f'there is no key "{key}". {suggestion(str(problem["loc"][-1]), model.model_fields)}'
+    return f"{key}: {problem['msg']}."
+
+
+def catalogue_paths() -> dict[str, Path]:
+    """The built-in manifests and recipes, by name."""
+    return {path.stem: path for path in sorted(packaged("corpora").rglob("*.toml"))}
+
+
+def load(name: str) -> Manifest:
+    """A built-in manifest or recipe."""
+    paths = catalogue_paths()
+    return Manifest.read(paths[choose("data set or recipe", name, paths)])
+
+
+def list_datasets() -> list[dict[str, Any]]:
+    """The catalogue, with each entry's licence and the size of its download."""
+    shown = {"kind", "title", "language", "licence", "citation", "homepage", "notes", "simulated"}
+    return [
+        {
+            "name": manifest.name,
+            **manifest.model_dump(include=shown),
+            "bytes": sum(file.bytes or 0 for file in manifest.files) or None,
+        }
+        for manifest in map(load, sorted(catalogue_paths()))
+    ]

@@ -1,0 +1,169 @@
+"""Keeping each word's counts in the study's own file, in step with the words and their source."""
+
+from typing import TYPE_CHECKING
+
+from featurestore.errors import FeaturestoreError, suggestion
+from featurestore.progress import warn
+from featurestore.store import steps
+from featurestore.store.connection import Connection, arrow, read, registered, scalar
+from featurestore.store.corpora import Corpus, get_corpus, list_corpora, put_corpus
+from featurestore.store.location import Db
+from featurestore.store.stored_features import define
+from featurestore.store.texts import refresh
+from featurestore.store.writing import write
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+UNSEEN_ZIPF = 1.0  # wordfreq's longest lists end at ten occurrences in a billion words
+
+
+def set_counts(counts: str | None, *, corpus: str | None = None, db: Db = None) -> None:
+    """Name the n-gram source of a corpus's frequencies. None or "wordfreq" is wordfreq."""
+    counts = None if counts == "wordfreq" else counts
+    with read(db) as connection:
+        found = get_corpus(connection, corpus)
+        sources = counts_sources(connection)
+    if counts is not None and counts != found.counts and counts not in sources:
+        raise FeaturestoreError(
+            f'The store has no counts "{counts}". {suggestion(counts, [*sources, "wordfreq"])} '
+            "`featurestore ingest ngrams` adds your own."
+        )
+    if found.counts != counts:
+        with write(db) as connection:
+            put_corpus(connection, found.corpus, counts=counts)
+            update_frequencies(connection)
+
+
+def counts_sources(connection: Connection) -> list[str]:
+    """The names of the store's n-gram sources."""
+    rows = connection.execute("SELECT name FROM resources WHERE name LIKE 'counts:%'").fetchall()
+    return [name.removeprefix("counts:") for (name,) in rows]
+
+
+def update_frequencies(connection: Connection) -> None:
+    """Look up every corpus whose words or counts changed. Call it last in such a transaction."""
+    refresh(connection)
+    for corpus in list_corpora(connection):
+        needs = [f"tokens:{corpus.corpus}", *([f"counts:{corpus.counts}"] if corpus.counts else [])]
+        step = steps.Step(
+            f"frequencies of {corpus.corpus}",
+            "build",
+            corpus.corpus,
+            {"counts": corpus.counts or "wordfreq"},
+            resources=steps.resource_digests(connection, needs),
+            versions=steps.versions_of(["wordfreq"]),
+        )
+        if not steps.recorded(connection, step) and not _outlives_its_source(connection, step):
+            steps.record(connection, step, _look_up(connection, corpus, step))
+    connection.execute(
+        "DELETE FROM token_counts WHERE token_id NOT IN (SELECT token_id FROM tokens)"
+    )
+
+
+def _outlives_its_source(connection: Connection, step: steps.Step) -> bool:
+    """Whether the counts are gone, as from a data package, while their look-ups still hold."""
+    words = f"tokens:{step.corpus}"
+    return None in step.resources.values() and bool(
+        scalar(
+            connection,
+            """
+            SELECT count(*) FROM steps
+            WHERE name = ? AND (settings ->> 'counts') = ?
+                AND list_contains(json_extract_string(inputs, '$.resources.*'), ?)
+            """,
+            [step.name, step.settings["counts"], step.resources[words]],
+        )
+    )
+
+
+def _look_up(connection: Connection, corpus: Corpus, step: steps.Step) -> dict[str, int]:
+    name = [corpus.corpus]
+    connection.execute(
+        "DELETE FROM token_counts WHERE token_id IN (SELECT token_id FROM tokens WHERE corpus = ?)",
+        name,
+    )
+    types = arrow(
+        connection,
+        "SELECT DISTINCT coalesce(language, $2) AS language, word FROM tokens WHERE corpus = $1",
+        [corpus.corpus, corpus.language],
+    )
+    values, joined = "pow(10, zipf - 3), NULL, NULL", ""
+    if corpus.counts and step.resources[f"counts:{corpus.counts}"] is None:
+        warn(
+            f"{corpus.corpus} has no frequencies until the counts {corpus.counts} are in the store."
+        )
+        values = "NULL, NULL, NULL"
+    elif corpus.counts:
+        from featurestore.ingest.ngrams.frequencies import count_tokens
+
+        words = arrow(
+            connection,
+            "SELECT token_id, text_id, sentence_no, word_no, word FROM tokens WHERE corpus = ? "
+            "ORDER BY text_id, word_no",
+            name,
+        )
+        connection.register("counted", count_tokens(connection, words, corpus.counts))
+        values, joined = "per_million, bigram_before, bigram_after", "JOIN counted USING (token_id)"
+    with registered(connection, "zipfs", _with_zipf(types)):
+        connection.execute(
+            f"""
+            INSERT INTO token_counts
+            SELECT token_id, zipf, {values} FROM tokens {joined}
+            JOIN zipfs ON zipfs.word = tokens.word AND zipfs.language = coalesce(tokens.language, $2)
+            WHERE corpus = $1
+            ORDER BY token_id
+            """,
+            [corpus.corpus, corpus.language],
+        )
+    connection.unregister("counted")
+
+    from_wordfreq = f"wordfreq {step.versions['wordfreq'].partition('.')[0]} ({corpus.language})"
+    source = step.resources.get(f"counts:{corpus.counts}") or ""
+    counted = f"counts {corpus.counts} ({source[:12]})" if corpus.counts else from_wordfreq
+    define(connection, corpus.corpus, ["zipf"], from_wordfreq, step.name)
+    define(connection, corpus.corpus, ["frequency", "cooc_p", "cooc_n"], counted, step.name)
+    return {"word_types": types.num_rows}
+
+
+def _with_zipf(types: "pa.Table") -> "pa.Table":
+    import polars as pl
+
+    parts = [
+        words.with_columns(
+            zipf=pl.Series(zipf_frequencies(words["word"].to_list(), language), dtype=pl.Float64)
+        )
+        for (language,), words in pl.DataFrame(types).group_by("language")
+    ]
+    empty = pl.DataFrame(types.slice(0, 0)).with_columns(zipf=pl.lit(None, pl.Float64))
+    return pl.concat([empty, *parts]).to_arrow()
+
+
+def zipf_frequencies(words: list[str], language: str) -> list[float | None]:
+    """log10 of occurrences per billion words in wordfreq; None if it lacks the language."""
+    import math
+
+    import langcodes
+    import wordfreq
+
+    from featurestore.text.words import strip_punctuation
+
+    # wordfreq would quietly fall back on a language that its speakers merely tend to know.
+    known = wordfreq.available_languages()
+    if (
+        not langcodes.tag_is_valid(language)
+        or langcodes.closest_match(language, list(known), 10)[0] == "und"
+    ):
+        warn(
+            f'wordfreq has no list for the language "{language}", so zipf is NULL. '
+            "For frequencies, add counts with `featurestore ingest ngrams`."
+        )
+        return [None] * len(words)
+    try:
+        return [wordfreq.zipf_frequency(word, language, minimum=UNSEEN_ZIPF) for word in words]
+    except ImportError:
+        # Chinese, Japanese and Korean need a segmenter, but a study's words are segmented already.
+        shares = wordfreq.get_frequency_dict(language)
+        floor = 10 ** (UNSEEN_ZIPF - 9)
+        found = (shares.get(strip_punctuation(word).casefold(), floor) for word in words)
+        return [round(math.log10(share) + 9, 2) for share in found]

@@ -1,0 +1,163 @@
+"""From a section of a recipe to a checked call of a public function."""
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, get_type_hints
+
+from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
+
+import featurestore
+from featurestore.datasets.fetch import declared, fetch_files
+from featurestore.datasets.manifest import Manifest, catalogue_paths, load
+from featurestore.errors import FeaturestoreError, choose, suggestion
+from featurestore.store.location import Db, PathLike
+
+# In the order in which they run, as each can need those before it.
+FUNCTIONS = {
+    "ngrams": "ingest_ngrams",
+    "text": "ingest_text",
+    "readings": "ingest_readings",
+    "cloze": "ingest_cloze",
+    "norms": "ingest_norms",
+    "exclude": "exclude",
+    "parser": "train_parser",
+    "annotate.conllu": "annotate_conllu",
+    "annotate.stanza": "annotate_stanza",
+    "annotate.incremental": "annotate_incremental",
+    "score.ngram": "score_ngram",
+    "score.embedding": "score_embedding",
+    "score.lm": "score_lm",
+    "score.encoder": "score_encoder",
+    "score.plugin": "score_plugin",
+    "sets": "define_set",
+}
+
+# Options that name input files. Any other option ending in _file or _files does too.
+FILE_OPTIONS = {"file", "files", "sources", "corrections", "items", "material", "dev"}
+# These name a file only if it is there; else they are a model on the hub or a catalogue name.
+FILE_OR_NAME_OPTIONS = {"model", "on", "sources", "stopwords", "stop_words", "counts_db"}
+
+
+@dataclass(frozen=True)
+class Section:
+    """One `[[...]]` of a recipe."""
+
+    recipe: Manifest
+    kind: str
+    number: int
+    options: Mapping[str, Any]
+
+    @property
+    def place(self) -> str:
+        """Where it stands, for errors."""
+        return f"{self.recipe.path.name}, [[{self.kind}]] {self.number}"
+
+    @property
+    def function(self) -> Callable[..., Any]:
+        """The public function that it calls."""
+        return getattr(featurestore, FUNCTIONS[self.kind])
+
+    def check(self) -> None:
+        """Refuse an unknown option or a value of the wrong type, before any step runs."""
+        parameters = inspect.signature(self.function).parameters
+        open_ended = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+        known = [name for name in parameters if name not in ("db", "data")]
+        for key, value in self.options.items():
+            if key in ("db", "data") or (key not in known and not open_ended):
+                raise FeaturestoreError(
+                    f'{self.place}: there is no option "{key}". {suggestion(key, known)}'
+                )
+            if not _names_files(key):
+                self._check_type(key, value)
+        for name, parameter in parameters.items():
+            given = name in self.options or self._defaults().get(name)
+            required = (
+                parameter.default is parameter.empty and parameter.kind != parameter.VAR_KEYWORD
+            )
+            if required and not given:
+                raise FeaturestoreError(f'{self.place}: the option "{name}" is missing.')
+
+    def _check_type(self, key: str, value: object) -> None:
+        try:
+            hint = get_type_hints(self.function).get(key, Any)
+            adapter = TypeAdapter(hint, config=ConfigDict(arbitrary_types_allowed=True))
+        except (NameError, PydanticUserError):
+            return  # a type that TOML can't hold; the function checks the value itself
+        try:
+            # Lists may stand for tuples, but the text "3" is no number and "no" is not false.
+            checked = adapter.validate_python(value)
+        except ValidationError as error:
+            raise FeaturestoreError(f"{self.place}: {key}: {error.errors()[0]['msg']}.") from error
+        if isinstance(value, str) and isinstance(checked, int | float):
+            raise FeaturestoreError(
+                f"{self.place}: write {key} = {str(checked).lower()}, without quotes."
+            )
+
+    def _defaults(self) -> dict[str, Any]:
+        defaults = {"corpus": self.recipe.corpus_name, "language": self.recipe.language}
+        if self.kind == "ngrams" or (self.kind == "norms" and self.recipe.kind == "norms"):
+            defaults["name"] = self.recipe.name.replace("-", "_" if self.kind == "norms" else "-")
+        return defaults
+
+    def run(self, db: Db, data: PathLike | None) -> None:
+        """Call the function, which skips itself if it is up to date."""
+        parameters = inspect.signature(self.function).parameters
+        offered = self._defaults() | {"db": db, "data": data}
+        arguments = {key: value for key, value in offered.items() if key in parameters and value}
+        for key, value in self.options.items():
+            arguments[key] = self._with_files(key, value, data) if _names_files(key) else value
+            if value and arguments[key] == []:
+                return  # its files are optional, and absent
+        self.function(**arguments)
+
+    def _with_files(self, key: str, value: object, data: PathLike | None) -> object:
+        names = [value] if isinstance(value, str) else value
+        if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+            return value
+        found = [path for name in names for path in self._files(key, name, data)]
+        several = isinstance(value, list) or key.endswith(("files", "sources"))
+        return found if several or len(found) != 1 else found[0]
+
+    def _files(self, key: str, name: str, data: PathLike | None) -> list[Path] | list[str]:
+        """A declared file, `data set:file`, or a path or glob relative to the recipe."""
+        if declared(self.recipe, name):
+            return fetch_files(self.recipe, name, data)
+        dataset, colon, pattern = name.partition(":")
+        if colon and dataset in catalogue_paths() and declared(load(dataset), pattern):
+            return fetch_files(load(dataset), pattern, data)
+        path = self.recipe.path.parent / Path(name).expanduser()
+        if path.exists():
+            return [path]
+        root = Path(path.anchor)
+        if matches := sorted(root.glob(path.relative_to(root).as_posix())):
+            return matches
+        if key in FILE_OR_NAME_OPTIONS:
+            return [name]
+        raise FeaturestoreError(
+            f"{self.place}: {path} does not exist. Paths start from the recipe's folder."
+        )
+
+
+def _names_files(key: str) -> bool:
+    return key in FILE_OPTIONS or key in FILE_OR_NAME_OPTIONS or key.endswith(("_file", "_files"))
+
+
+def sections_of(recipe: Manifest) -> Iterator[Section]:
+    """The recipe's steps in running order: by kind, and within a kind as they are written."""
+    nested = {
+        f"{family}.{kind}": options
+        for family in ("annotate", "score")
+        for kind, options in getattr(recipe, family).items()
+    }
+    for kind in nested.keys() - FUNCTIONS.keys():
+        try:
+            nested[choose("section", kind, FUNCTIONS)] = nested[kind]
+        except FeaturestoreError as error:
+            raise FeaturestoreError(f"{recipe.path}: {error}") from error
+    for kind in FUNCTIONS:
+        listed = nested.get(kind, []) if "." in kind else getattr(recipe, kind)
+        for number, options in enumerate(listed, 1):
+            plain = {key.replace("-", "_"): value for key, value in options.items()}
+            yield Section(recipe, kind, number, plain)

@@ -1,0 +1,140 @@
+"""What a predictor is, and running one: provenance, checkpoints by text, and the write."""
+
+import shutil
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from featurestore.errors import FeaturestoreError
+from featurestore.progress import progress
+from featurestore.store import steps
+from featurestore.store.columns import Column
+from featurestore.store.connection import arrow, read
+from featurestore.store.corpora import get_corpus
+from featurestore.store.files import digest, replacing
+from featurestore.store.location import Db, PathLike, beside
+from featurestore.store.quoting import check_name
+from featurestore.store.results import save_features, take_in
+from featurestore.store.stored_features import check_free
+
+__all__ = ["Column", "Predictor", "run_predictor"]
+
+
+class Predictor(ABC):
+    """Computes columns from words.
+
+    Keep `__init__` cheap and load models on first use: a step that is up to date never predicts.
+    """
+
+    name: str  # a scorer's columns start with it
+    command: str  # such as "score lm"
+    columns: Sequence[Column]
+    settings: Mapping[str, Any] = {}  # all that changes its values, and nothing that doesn't
+    files: Sequence[PathLike] = ()  # input files or folders, for their checksums
+    needs: Sequence[str] = ()  # resources besides the corpus's words, such as "counts:web1t"
+    packages: Sequence[str] = ()  # those whose versions matter
+    # Roughly how many words make a batch, and so a checkpoint. None: the whole corpus at once.
+    batch_words: int | None = None
+
+    @abstractmethod
+    def predict(self, words: pa.RecordBatch) -> pa.RecordBatch | pa.Table:
+        """Map whole texts, in reading order, to `token_id` and the columns.
+
+        The input has token_id, text_id, sentence_no, word_no, word and language. No connection
+        to the store is open meanwhile.
+        """
+
+    def summary(self, values: pa.Table) -> dict[str, Any]:
+        """What to record with the step and show the user, besides each column's coverage."""
+        return {}
+
+
+def run_predictor(
+    predictor: Predictor, *, corpus: str | None = None, db: Db = None
+) -> steps.Outcome:
+    """Store a predictor's columns on a corpus, unless they are up to date."""
+    check_name("feature", predictor.name)
+    take_in(db)
+    with read(db) as connection:
+        found = get_corpus(connection, corpus)
+        check_free(connection, found.corpus, predictor.name, predictor.columns)
+    step = steps.plan(
+        db,
+        f"{predictor.name.lower()} on {found.corpus}",
+        predictor.command,
+        corpus=found.corpus,
+        settings=predictor.settings,
+        files=predictor.files,
+        needs=[f"tokens:{found.corpus}", *predictor.needs],
+        packages=predictor.packages,
+    )
+    with read(db) as connection:
+        if done := steps.recorded(connection, step):
+            return done
+        words = arrow(
+            connection,
+            """
+            SELECT token_id, text_id, sentence_no, word_no, word, coalesce(language, ?) AS language
+            FROM tokens WHERE corpus = ?
+            ORDER BY min(token_id) OVER (PARTITION BY text_id), word_no
+            """,
+            [found.language, found.corpus],
+        )
+    if not words.num_rows:
+        raise FeaturestoreError(f"{found.corpus} has no words yet. Add them with `ingest text`.")
+
+    work = beside(db, "work") / digest([step.name, step.fingerprint])[:24]
+    parts = []
+    with progress(f"{predictor.command} {predictor.name}", words.num_rows) as advance:
+        for batch in whole_texts(words, predictor.batch_words):
+            parts.append(_predict(predictor, batch, work))
+            advance(batch.num_rows)
+    values = pa.concat_tables(parts, promote_options="permissive")
+    coverage = {
+        column.name: (len(values) - values[column.name].null_count) / len(words)
+        for column in predictor.columns
+    }
+    results = {"words": len(words), **predictor.summary(values), "coverage": coverage}
+    outcome = save_features(db, step, predictor.name, predictor.columns, values, results)
+    discard_work(work)
+    return outcome
+
+
+def discard_work(folder: Path) -> None:
+    """Delete a folder of checkpoints, and `<store>.work` with the last of them."""
+    shutil.rmtree(folder, ignore_errors=True)
+    if folder.parent.is_dir() and not any(folder.parent.iterdir()):
+        folder.parent.rmdir()
+
+
+def whole_texts(words: pa.Table, batch_words: int | None) -> Iterator[pa.RecordBatch]:
+    """Cut words in reading order into batches that each end where a text ends."""
+    [whole] = words.combine_chunks().to_batches()
+    texts = whole["text_id"].dictionary_encode().indices.to_numpy()
+    start = 0
+    for end in [*(np.flatnonzero(np.diff(texts)) + 1).tolist(), len(whole)]:
+        if end == len(whole) or (batch_words and end - start >= batch_words):
+            yield whole.slice(start, end - start)
+            start = end
+
+
+def _predict(predictor: Predictor, batch: pa.RecordBatch, work: Path) -> pa.Table:
+    checkpoint = work / f"{batch['token_id'][0]}-{len(batch)}.parquet"
+    if checkpoint.exists():
+        return pq.read_table(checkpoint)
+    values = pa.table(predictor.predict(batch))
+    names = ["token_id", *(column.name for column in predictor.columns)]
+    if missing := [name for name in names if name not in values.column_names]:
+        raise FeaturestoreError(f"{predictor.name} declares {missing[0]} but did not give it.")
+    if not np.isin(values["token_id"].to_numpy(), batch["token_id"].to_numpy()).all():
+        raise FeaturestoreError(f"{predictor.name} gave values for words that it was not given.")
+    if not predictor.batch_words:
+        return values.select(names)
+    with replacing(checkpoint) as temporary:
+        pq.write_table(values.select(names), temporary)
+    return pq.read_table(checkpoint)  # so that resumed and fresh batches have the same types

@@ -1,0 +1,32 @@
+"""Predictors from other packages, found through the entry point `featurestore.predictors`."""
+
+import inspect
+from collections.abc import Mapping
+from importlib.metadata import entry_points
+from typing import Any
+
+from featurestore.errors import FeaturestoreError, choose
+from featurestore.predictors.base import run_predictor
+from featurestore.store.location import Db
+from featurestore.store.steps import Outcome
+
+GROUP = "featurestore.predictors"
+
+
+def score_plugin(
+    plugin: str,
+    *,
+    name: str,
+    settings: Mapping[str, Any] | None = None,
+    corpus: str | None = None,
+    db: Db = None,
+) -> Outcome:
+    """Run an installed predictor. Its entry point is called as `factory(name=name, **settings)`."""
+    installed = {point.name: point for point in entry_points(group=GROUP)}
+    factory = installed[choose("installed predictor", plugin, installed)].load()
+    arguments = {"name": name, **(settings or {})}
+    try:
+        inspect.signature(factory).bind(**arguments)
+    except TypeError as error:
+        raise FeaturestoreError(f"The settings don't suit {plugin}: {error}.") from error
+    return run_predictor(factory(**arguments), corpus=corpus, db=db)

@@ -1,0 +1,50 @@
+"""One look for every plot, and saving it. No pyplot, so no window and no global state."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from featurestore.errors import choose
+from featurestore.store.files import replacing
+from featurestore.store.location import PathLike
+
+FORMATS = ("png", "svg", "pdf")
+
+# Okabe and Ito's palette, which readers with colour blindness can tell apart.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+
+_STYLE: Any = {
+    "axes.prop_cycle": matplotlib.cycler(color=COLOURS),
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "font.size": 9,
+    "legend.frameon": False,
+    "text.parse_math": False,  # a user's "$5" is text
+}
+
+
+@contextmanager
+def figure(width: float = 6.4, height: float = 4.0) -> Iterator[Figure]:
+    """A new figure, sized in inches. Draw inside the block, where the style holds."""
+    with matplotlib.rc_context(_STYLE):
+        yield Figure((width, height), layout="constrained")
+
+
+def figure_bytes(drawn: Figure, format: str, dpi: int = 200) -> bytes:
+    """The figure as a PNG, SVG or PDF file."""
+    stream = io.BytesIO()
+    with matplotlib.rc_context({"pdf.fonttype": 42, "svg.hashsalt": "featurestore"}):
+        drawn.savefig(stream, format=choose("plot format", format, FORMATS), dpi=dpi)
+    return stream.getvalue()
+
+
+def save_figure(drawn: Figure, path: PathLike) -> None:
+    """Write the figure in the format that its name ends in: .png, .svg or .pdf."""
+    content = figure_bytes(drawn, Path(path).suffix.lstrip("."))
+    with replacing(path) as temporary:
+        temporary.write_bytes(content)

@@ -1,0 +1,105 @@
+"""Rows of results as text, CSV, Markdown and LaTeX."""
+
+import csv
+import io
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from featurestore.errors import choose
+from featurestore.store.files import replacing
+from featurestore.store.location import PathLike
+from featurestore.store.query import aligned
+
+Rows = Sequence[Mapping[str, Any]]
+
+_LATEX = {
+    **{character: f"\\{character}" for character in "&%$#_{}"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "*": "{*}",
+    "±": r"$\pm$",
+    "−": "$-$",
+    "Δ": r"$\Delta$",
+    "δ": r"$\delta$",
+    "λ": r"$\lambda$",
+    "χ": r"$\chi$",
+    "²": "$^2$",
+}
+
+
+def _cell(value: object, digits: int) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return f"{value:.2g}" if 0 < abs(value) < 10**-digits else f"{value:.{digits}f}"
+    return "" if value is None else str(value)
+
+
+def layout(rows: Rows, digits: int = 3) -> tuple[list[str], list[list[str]], list[bool]]:
+    """The header, the cells as text, and which columns hold numbers."""
+    header = list(dict.fromkeys(key for row in rows for key in row))
+    cells = [[_cell(row.get(key), digits) for key in header] for row in rows]
+    numeric = [all(isinstance(row.get(key), int | float | None) for row in rows) for key in header]
+    return header, cells, numeric
+
+
+def as_text(rows: Rows, digits: int = 3) -> str:
+    """Aligned columns for a terminal."""
+    return aligned(*layout(rows, digits)).rstrip("\n") if rows else "(no rows)"
+
+
+def as_csv(rows: Rows) -> str:
+    """Numbers in full. Text that a spreadsheet would run as a formula gets an apostrophe."""
+
+    def safe(value: object) -> object:
+        risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
+        return f"'{value}" if risky else value
+
+    header = layout(rows)[0]
+    stream = io.StringIO()
+    lines = [header, *([row.get(key) for key in header] for row in rows)]
+    csv.writer(stream, lineterminator="\n").writerows(map(safe, line) for line in lines)
+    return stream.getvalue()
+
+
+def as_markdown(rows: Rows) -> str:
+    """A pipe table."""
+    header, cells, numeric = layout(rows)
+
+    def line(texts: list[str]) -> str:
+        escaped = (re.sub(r"([\\`*_<>\[\]|&~$])", r"\\\1", " ".join(t.split())) for t in texts)
+        return f"| {' | '.join(escaped)} |\n"
+
+    rule = f"| {' | '.join('---:' if right else '---' for right in numeric)} |\n"
+    return line(header) + rule + "".join(map(line, cells))
+
+
+def as_latex(rows: Rows) -> str:
+    """A tabular for the booktabs package."""
+    header, cells, numeric = layout(rows)
+
+    def line(texts: list[str]) -> str:
+        return " & ".join(text.translate(str.maketrans(_LATEX)) for text in texts) + " \\\\\n"
+
+    columns = "".join("r" if right else "l" for right in numeric)
+    return (
+        f"\\begin{{tabular}}{{{columns}}}\n\\toprule\n{line(header)}\\midrule\n"
+        f"{''.join(map(line, cells))}\\bottomrule\n\\end{{tabular}}\n"
+    )
+
+
+WRITERS = {"csv": as_csv, "md": as_markdown, "tex": as_latex}
+
+
+def save_table(rows: Rows, path: PathLike) -> None:
+    """Write a table in the format that its name ends in: .csv, .md or .tex."""
+    writer = WRITERS[choose("table format", Path(path).suffix.lstrip("."), WRITERS)]
+    with replacing(path) as temporary:
+        temporary.write_text(writer(rows), encoding="utf-8", newline="")

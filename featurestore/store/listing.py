@@ -1,0 +1,35 @@
+"""The catalogue of features, with their coverage."""
+
+from typing import Any
+
+from featurestore.store import steps
+from featurestore.store.connection import read, records
+from featurestore.store.corpora import get_corpus
+from featurestore.store.location import Db
+from featurestore.store.quoting import identifier
+
+
+def list_features(*, corpus: str | None = None, db: Db = None) -> list[dict[str, Any]]:
+    """A row for each feature, with the share of words that have a value in a corpus or in all."""
+    with read(db) as connection:
+        corpus = corpus and get_corpus(connection, corpus).corpus
+        rows = records(
+            connection,
+            "SELECT name, feature_group, unit, span, kind, description, step "
+            "FROM features ORDER BY position",
+        )
+        shares = ", ".join(f"avg(({identifier(row['name'])} IS NOT NULL)::INTEGER)" for row in rows)
+        [coverage] = connection.execute(
+            f"SELECT {shares} FROM token_features WHERE coalesce(corpus = ?, true)", [corpus]
+        ).fetchall()
+        stale = connection.execute(
+            """
+            SELECT name FROM feature_definitions
+            WHERE list_contains(?::VARCHAR[], step) AND coalesce(corpus = ?, true)
+            """,
+            [list(steps.stale_steps(connection)), corpus],
+        ).fetchall()
+    return [
+        row | {"coverage": share or 0.0, "stale": (row["name"],) in stale}
+        for row, share in zip(rows, coverage, strict=True)
+    ]

@@ -1,0 +1,74 @@
+"""Finished results that wait beside the store until a writer takes them in.
+
+Each is a zip file of JSON, Parquet and raw bytes in `<store>.pending/`.
+"""
+
+import json
+import time
+import uuid
+import zipfile
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from featurestore.errors import FeaturestoreError
+from featurestore.store import steps
+from featurestore.store.columns import Column
+from featurestore.store.connection import Connection
+from featurestore.store.files import replacing
+from featurestore.store.location import Db, beside
+from featurestore.store.run_rows import Run, put_run
+from featurestore.store.stored_features import put_features
+
+HEADER = "result.json"
+
+
+def park(db: Db, header: Mapping[str, Any], files: Mapping[str, bytes]) -> Path:
+    """Save a result where neither a lock nor a crash can lose it."""
+    path = beside(db, "pending") / f"{time.time_ns()}-{uuid.uuid4().hex[:8]}.zip"
+    with replacing(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
+        archive.writestr(HEADER, steps.as_json(header))
+        for name, content in files.items():
+            archive.writestr(f"files/{name}", content)
+    return path
+
+
+def waiting(db: Db) -> list[Path]:
+    """The results not yet in the store, oldest first."""
+    return sorted(beside(db, "pending").glob("[0-9]*.zip"))
+
+
+def discard(path: Path) -> None:
+    """Forget a result that is now in the store."""
+    path.unlink(missing_ok=True)
+    with suppress(OSError):
+        path.parent.rmdir()
+
+
+def apply(connection: Connection, path: Path) -> None:
+    """Write a parked result. Doing so twice is the same as once."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            header = json.loads(archive.read(HEADER))
+            names = (name for name in archive.namelist() if name != HEADER)
+            files = {name.removeprefix("files/"): archive.read(name) for name in names}
+    except (zipfile.BadZipFile, KeyError, ValueError) as error:
+        raise FeaturestoreError(f"it is damaged ({error}).") from error
+    if "run" in header:
+        put_run(connection, Run(**header["run"], files=files))
+        return
+
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    step = steps.Step(**header["step"])
+    words = f"tokens:{step.corpus}"
+    if steps.resource_digests(connection, [words])[words] != step.resources[words]:
+        raise FeaturestoreError(
+            f'the words of {step.corpus} changed while "{step.name}" ran. Run it again.'
+        )
+    columns = [Column(**column) for column in header["columns"]]
+    values = pq.read_table(pa.BufferReader(files["values.parquet"]))
+    put_features(connection, step, header["producer"], columns, values)
+    steps.record(connection, step, header["results"])

@@ -1,0 +1,76 @@
+"""Handing the results of long work to the store, so that a lock never loses them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+from featurestore.errors import FeaturestoreError, StoreLockedError
+from featurestore.progress import warn
+from featurestore.store import pending
+from featurestore.store.columns import Column
+from featurestore.store.connection import exists, read
+from featurestore.store.location import Db
+from featurestore.store.run_rows import Run, get_run
+from featurestore.store.steps import Outcome, Step
+from featurestore.store.writing import write
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+__all__ = ["Run", "load_run", "save_features", "save_run", "take_in"]
+
+_KEPT = "The result is safe beside the store, and the next command that writes will take it in."
+
+
+def take_in(db: Db) -> None:
+    """Write any results that are waiting."""
+    if exists(db) and pending.waiting(db):
+        with write(db):
+            pass
+
+
+def save_run(db: Db, run: Run) -> None:
+    """Store a run. If the store stays locked, warn and leave the run waiting beside it."""
+    header = {key: value for key, value in vars(run).items() if key != "files"}
+    pending.park(db, {"run": header}, run.files)
+    try:
+        take_in(db)
+    except StoreLockedError as error:
+        warn(f"{error}\n{_KEPT}")
+
+
+def load_run(db: Db, name: str, *, files: bool = True) -> Run:
+    """A stored run, with its model unless `files` is false."""
+    take_in(db)
+    with read(db) as connection:
+        return get_run(connection, name, files=files)
+
+
+def save_features(
+    db: Db,
+    step: Step,
+    producer: str,
+    columns: Sequence[Column],
+    values: "pa.Table",
+    results: Mapping[str, Any],
+) -> Outcome:
+    """Store a predictor's columns on `step.corpus`, and record the step."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    parquet = pa.BufferOutputStream()
+    pq.write_table(values, parquet)
+    header = {
+        "step": asdict(step),
+        "producer": producer,
+        "columns": [asdict(column) for column in columns],
+        "results": results,
+    }
+    parked = pending.park(db, header, {"values.parquet": parquet.getvalue().to_pybytes()})
+    try:
+        take_in(db)
+    except StoreLockedError as error:
+        raise StoreLockedError(f"{error}\n{_KEPT}") from error
+    if parked.with_suffix(".refused").exists():
+        raise FeaturestoreError(f'"{step.name}" was not stored, for the reason above.')
+    return Outcome(step.name, True, results)

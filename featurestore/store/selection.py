@@ -1,0 +1,163 @@
+"""From a `--features` list to one query on one corpus."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from featurestore.errors import FeaturestoreError
+from featurestore.progress import note, warn
+from featurestore.store import observations, steps
+from featurestore.store.columns import KEYS, kind_of
+from featurestore.store.connection import Connection, column_types, records
+from featurestore.store.quoting import identifier, literal
+from featurestore.store.terms import Catalogue, FeatureList, Term, items_of, window_columns
+
+__all__ = ["Selection", "Term", "select_features", "selection_query", "value_counts"]
+
+
+@dataclass(frozen=True)
+class Selection:
+    """The features chosen on a corpus."""
+
+    corpus: str
+    terms: list[Term]
+
+    @property
+    def query(self) -> str:
+        """A row a word, in no order: the keys, then each term's columns."""
+        return selection_query(self.corpus, self.terms)
+
+
+def _words_with(corpus: str, terms: Sequence[Term]) -> str:
+    """`token_features` of the corpus, joined to the terms that live elsewhere."""
+    joins = []
+    for source in dict.fromkeys(term.source for term in terms if term.source != "token_features"):
+        # A column of `readings` can differ between readers: a word gets the mean, or the mode.
+        values = ", ".join(
+            (
+                f"avg({name}::DOUBLE) AS {name}"
+                if term.kind == "number"
+                else f"mode({name} ORDER BY {name}) AS {name}"
+            )
+            for term in terms
+            if term.source == source and (name := identifier(term.name))
+        )
+        joins.append(
+            f"LEFT JOIN (SELECT token_id, {values} FROM {source} GROUP BY token_id) USING (token_id)"
+        )
+    return f"token_features {' '.join(joins)} WHERE corpus = {literal(corpus)}"
+
+
+def selection_query(corpus: str, terms: Sequence[Term]) -> str:
+    """The query for any terms on a corpus."""
+    return f"SELECT {', '.join([*KEYS, *window_columns(terms)])} FROM {_words_with(corpus, terms)}"
+
+
+def _other_columns(connection: Connection, corpus: str) -> list[Term]:
+    """The kept columns of the readings, and those of views and tables made in a DuckDB client."""
+    terms = [
+        Term(
+            name, "design", kind_of(sql_type), (0,), source=observations.observations_table(corpus)
+        )
+        for name, sql_type in observations.reading_columns(connection, corpus, "covariate").items()
+    ]
+    # Everything that we create carries a comment.
+    rows = connection.execute("""
+        SELECT table_name, column_name, data_type FROM duckdb_columns()
+        WHERE schema_name = 'main' AND table_name IN (
+            SELECT table_name FROM duckdb_tables() WHERE comment IS NULL
+            UNION SELECT view_name FROM duckdb_views() WHERE comment IS NULL AND NOT internal
+        )
+        QUALIFY bool_or(column_name = 'token_id') OVER (PARTITION BY table_name)
+    """).fetchall()
+    for table, name, sql_type in rows:
+        if name not in KEYS:
+            terms.append(Term(name, "user", kind_of(sql_type), (0,), source=identifier(table)))
+    return terms
+
+
+def value_counts(
+    connection: Connection, corpus: str, terms: Sequence[Term]
+) -> dict[str, tuple[int, bool]]:
+    """For each term, how many of the corpus's words have a value, and whether they differ."""
+    aggregates = ["count(*)"]
+    for term in terms:
+        name = identifier(term.name)
+        differs = "true" if term.kind == "vector" else f"min({name}) <> max({name})"
+        aggregates += [f"count({name})", differs]
+    query = f"SELECT {', '.join(aggregates)} FROM {_words_with(corpus, terms)}"
+    [(words, *found)] = connection.execute(query).fetchall()
+    return {
+        term.name: (count, bool(differs) or 0 < count < words)
+        for term, count, differs in zip(terms, found[::2], found[1::2], strict=True)
+    }
+
+
+def select_features(
+    connection: Connection, corpus: str, features: FeatureList, *, across_sentences: bool = False
+) -> Selection:
+    """Resolve a list on a corpus.
+
+    A feature with no values there is an error if it was named, and is left out if a group or a
+    set brought it. A stale one gets a warning.
+    """
+    catalogue = Catalogue(connection, _other_columns(connection, corpus))
+    _refuse_measures(connection, corpus, features)
+    terms = catalogue.parse(features)
+    counts = value_counts(connection, corpus, terms)
+    empty = [term.name for term in terms if not counts[term.name][0]]
+    named = catalogue.single_names(features)
+    if missing := [name for name in empty if name.lower() in named]:
+        raise FeaturestoreError(
+            f"{missing[0]} has no values on {corpus}. "
+            f"`featurestore features --corpus {corpus}` shows what has."
+        )
+    if len(empty) == len(terms):
+        raise FeaturestoreError(
+            f'"{",".join(items_of(features))}" selects no feature that has values on {corpus}. '
+            f"`featurestore features --corpus {corpus}` shows what has."
+        )
+    if empty and "all" not in map(str.lower, items_of(features)):
+        note(f"Left out, with no values on {corpus}: {', '.join(empty)}")
+
+    definitions = {
+        row["name"].lower(): row
+        for row in records(
+            connection,
+            "FROM feature_definitions WHERE coalesce(corpus = ?, true) ORDER BY corpus NULLS FIRST",
+            [corpus],
+        )
+    }
+    stale = steps.stale_steps(connection)
+    [(stand_alone,)] = connection.execute(
+        "SELECT max(sentence_no) = 1 FROM tokens WHERE corpus = ?", [corpus]
+    ).fetchall()
+    chosen = []
+    for term in terms:
+        if term.name in empty:
+            continue
+        defined = definitions.get(term.name.lower(), {"definition": "", "step": ""})
+        if message := stale.pop(defined["step"], None):
+            warn(message)
+        chosen.append(
+            replace(
+                term,
+                across_sentences=term.across_sentences or across_sentences,
+                definition=defined["definition"],
+                # Where each sentence is a text, no held-out sentence shares a text with another.
+                constant=not counts[term.name][1] or (term.name == "text_id" and stand_alone),
+            )
+        )
+    return Selection(corpus, chosen)
+
+
+def _refuse_measures(connection: Connection, corpus: str, features: FeatureList) -> None:
+    measures = {
+        name.lower() for name in observations.reading_columns(connection, corpus, "measure")
+    }
+    measures -= {name.lower() for name in column_types(connection, "token_features")}
+    for item in items_of(features):
+        if (name := item.partition("@")[0]).lower() in measures:
+            raise FeaturestoreError(
+                f"{name} is a reading measure of {corpus}, not a feature. Give it to --target; "
+                "to predict from it, define a column from `readings` with `featurestore define`."
+            )

@@ -1,0 +1,149 @@
+"""Features that were computed outside SQL: one table for each producer and corpus."""
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from featurestore.errors import FeaturestoreError
+from featurestore.store.columns import Column, split_windowed
+from featurestore.store.connection import Connection, column_types, registered, scalar
+from featurestore.store.files import digest
+from featurestore.store.quoting import identifier, literal
+from featurestore.store.steps import Step
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+def relation_name(corpus: str | None, producer: str) -> str:
+    """Where a producer's values are. The digest keeps names apart that SQL would confuse."""
+    name = f"{producer} {corpus or 'all'} {digest([corpus, producer.lower()])[:6]}"
+    return f"stored.{identifier(name.lower())}"
+
+
+def stored_tables(connection: Connection, corpus: str) -> list[str]:
+    """The tables of one corpus's stored features."""
+    rows = connection.execute(
+        "SELECT DISTINCT producer FROM stored_features WHERE corpus = ? ORDER BY 1", [corpus]
+    ).fetchall()
+    return [relation_name(corpus, producer) for (producer,) in rows]
+
+
+def put_features(
+    connection: Connection,
+    step: Step,
+    producer: str,
+    columns: Sequence[Column],
+    values: "pa.Table | str",
+) -> None:
+    """Store `values` (token_id and the columns), in place of what this producer stored before.
+
+    With `step.corpus`, they are an Arrow table or a query to run now. Without it, they are a
+    query that is kept as a view, and so covers corpora that are added later.
+    """
+    corpus = step.corpus
+    drop_features(connection, corpus, producer, keep_step=step.name)
+    check_free(connection, corpus, producer, columns)
+    relation = relation_name(corpus, producer)
+    names = ", ".join(["token_id", *(identifier(column.name) for column in columns)])
+    if isinstance(values, str):
+        kind = "TABLE" if corpus else "VIEW"
+        connection.execute(f"CREATE {kind} {relation} AS SELECT {names} FROM ({values})")
+    else:
+        with registered(connection, "new_values", values):
+            connection.execute(
+                f"CREATE TABLE {relation} AS SELECT {names} FROM new_values ORDER BY token_id"
+            )
+    if scalar(connection, f"SELECT count(*) - count(DISTINCT token_id) FROM {relation}"):
+        raise FeaturestoreError(f"{producer} gave several values for one word. Nothing was stored.")
+    _check_types(connection, relation, producer, columns)
+
+    connection.execute(
+        "DELETE FROM stored_features WHERE corpus = ? AND list_contains(?, lower(name))",
+        [corpus, [column.name.lower() for column in columns]],
+    )
+    connection.executemany(
+        "INSERT INTO stored_features VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        [
+            [corpus, producer, position, *vars(column).values(), step.name]
+            for position, column in enumerate(columns)
+        ],
+    )
+    define(connection, corpus, [column.name for column in columns], step.definition, step.name)
+
+
+def _check_types(
+    connection: Connection, relation: str, producer: str, columns: Sequence[Column]
+) -> None:
+    """One column has one type in the whole store, or SQL would retype another corpus's values."""
+    types = column_types(connection, relation)
+    for column in columns:
+        for corpus, other, kind in connection.execute(
+            "SELECT corpus, producer, kind FROM stored_features WHERE lower(name) = lower(?)",
+            [column.name],
+        ).fetchall():
+            theirs = column_types(connection, relation_name(corpus, other)).get(column.name)
+            if kind != column.kind or (kind == "vector" and theirs != types[column.name]):
+                raise FeaturestoreError(
+                    f"{column.name} holds {theirs} values on {corpus}, and {producer} gives "
+                    f"{types[column.name]}. Choose another --name."
+                )
+
+
+def check_free(
+    connection: Connection, corpus: str | None, producer: str, columns: Sequence[Column]
+) -> None:
+    """Refuse names that something else has. Call it before long work, too."""
+    taken = dict.fromkeys(map(str.lower, column_types(connection, "tokens")), "a key")
+    taken |= dict(
+        connection.execute(
+            """
+            SELECT lower(name), 'a feature' FROM features WHERE origin <> 'stored'
+            UNION ALL
+            SELECT lower(name), 'a column of the readings of ' || corpus FROM reading_columns
+            UNION ALL
+            SELECT lower(name), 'a feature from ' || producer FROM stored_features
+            WHERE lower(producer) <> lower($producer) AND NOT shared
+                AND coalesce(corpus = $corpus, true)
+            """,
+            {"corpus": corpus, "producer": producer},
+        ).fetchall()
+    )
+    for column in columns:
+        if owner := taken.get(column.name.lower()):
+            raise FeaturestoreError(f"{column.name} is already {owner}. Choose another --name.")
+        if split_windowed(column.name)[1]:
+            raise FeaturestoreError(
+                f"{column.name} can't name a feature: _prev and _next mark windowed columns."
+            )
+
+
+def drop_features(
+    connection: Connection, corpus: str | None, producer: str, keep_step: str | None = None
+) -> None:
+    """Take out what one producer stored on one corpus, with its record."""
+    mine = f"corpus IS NOT DISTINCT FROM {literal(corpus)} AND lower(producer) = {literal(producer.lower())}"
+    steps = f"SELECT step FROM stored_features WHERE {mine}"
+    connection.execute(f"""
+        DELETE FROM feature_definitions WHERE step IN ({steps});
+        DELETE FROM steps WHERE name IN ({steps}) AND name IS DISTINCT FROM {literal(keep_step)};
+        DELETE FROM stored_features WHERE {mine};
+        DROP {"TABLE" if corpus else "VIEW"} IF EXISTS {relation_name(corpus, producer)};
+    """)
+
+
+def define(
+    connection: Connection, corpus: str | None, names: Iterable[str], definition: str, step: str
+) -> None:
+    """Record what those features mean on a corpus (None: on all), for `predict` to compare."""
+    parameters = {"corpus": corpus, "names": list(names)}
+    connection.execute(
+        """
+        DELETE FROM feature_definitions WHERE corpus IS NOT DISTINCT FROM $corpus
+            AND lower(name) IN (SELECT lower(unnest($names)))
+        """,
+        parameters,
+    )
+    connection.execute(
+        "INSERT INTO feature_definitions SELECT $corpus, unnest($names), $definition, $step",
+        parameters | {"definition": definition, "step": step},
+    )

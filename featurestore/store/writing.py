@@ -1,0 +1,98 @@
+"""The one way to change a store: a short transaction that leaves every view whole."""
+
+import os
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from featurestore.errors import FeaturestoreError
+from featurestore.progress import warn
+from featurestore.store import migrations, pending, steps, texts, views
+from featurestore.store.connection import Connection, checked_version, connect, exists
+from featurestore.store.location import Db, beside, store_path
+
+
+@contextmanager
+def write(
+    db: Db, *, allow: Sequence[Path] = (), settings: Mapping[str, Any] | None = None
+) -> Iterator[Connection]:
+    """A connection whose changes land together or not at all. It creates or upgrades the store.
+
+    It keeps all other programs out, so compute first. Don't call `read` inside the block.
+    """
+    path = store_path(db)
+    try:
+        if not exists(path):
+            _create(path)
+        # Opening for writing replays the log, so a file that we would refuse is seen read-only.
+        with connect(path, read_only=True) as connection:
+            checked_version(connection, path)
+        with connect(path, read_only=False, allow=allow, settings=settings) as connection:
+            version = migrations.stored_version(connection) or 0
+            if version < migrations.latest_version():
+                with _transaction(connection):
+                    migrations.migrate(connection, version)
+            for result in pending.waiting(path):
+                _take_in(connection, result)
+            stale_before = steps.stale_steps(connection)
+            with _transaction(connection):
+                yield connection
+            for name, message in steps.stale_steps(connection).items():
+                if name not in stale_before:
+                    warn(message)
+            # The log is folded in, so that a copy of the one file is whole.
+            connection.execute("CHECKPOINT")
+    except (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
+        raise FeaturestoreError(
+            f"Writing to {path} failed: {error}\nThe store holds all that it held before. "
+            "If the disk is full, free some space; then run the command again."
+        ) from error
+
+
+@contextmanager
+def _transaction(connection: Connection) -> Iterator[None]:
+    """Closing the connection after an error rolls back."""
+    connection.begin()
+    yield
+    texts.refresh(connection)
+    views.regenerate(connection)
+    connection.commit()
+
+
+def _take_in(connection: Connection, result: Path) -> None:
+    try:
+        with _transaction(connection):
+            pending.apply(connection, result)
+    except FeaturestoreError as error:
+        connection.rollback()
+        aside = result.replace(result.with_suffix(".refused"))
+        warn(
+            f"A result that waited for the store could not be taken in, and is in {aside}: {error}"
+        )
+    else:
+        pending.discard(result)
+
+
+def _create(path: Path) -> None:
+    """Make the store under another name, so that nobody ever finds half of one."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    fresh = beside(path, f"{uuid.uuid4().hex[:8]}.new")
+    try:
+        with connect(fresh, read_only=False) as connection:
+            with _transaction(connection):
+                migrations.migrate(connection, 0)
+            connection.execute("CHECKPOINT")
+        if not exists(path):
+            beside(path, "wal").unlink(missing_ok=True)  # the log of a store that was deleted
+        try:
+            os.link(fresh, path)  # unlike a rename, never overwrites a store made meanwhile
+        except OSError:
+            if not exists(path):
+                fresh.replace(path)
+    finally:
+        fresh.unlink(missing_ok=True)
+        beside(fresh, "wal").unlink(missing_ok=True)
