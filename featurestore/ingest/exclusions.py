@@ -1,0 +1,182 @@
+"""Exclusions: rules that keep rows out of `readings`. They are counted, and delete nothing."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import duckdb
+
+from featurestore.errors import FeaturestoreError, choose
+from featurestore.progress import note
+from featurestore.store import steps
+from featurestore.store.connection import Connection, read, records, scalar
+from featurestore.store.corpora import get_corpus
+from featurestore.store.files import digest
+from featurestore.store.location import Db, PathLike
+from featurestore.store.observations import columns_by_corpus, has_readings, observations_table
+from featurestore.store.quoting import literal
+from featurestore.store.steps import Outcome
+from featurestore.store.writing import write
+
+Rules = str | Sequence[str] | None
+
+
+def exclude(
+    rules: Rules = None,
+    *,
+    readers: Rules = None,
+    add: bool = False,
+    corpus: str | None = None,
+    db: Db = None,
+    data: PathLike | None = None,
+) -> Outcome:
+    """Set the rules for a whole corpus, or `add` to them. Rules given with a file stay.
+
+    A rule is a SQL condition that is true of the rows to leave out, such as `gaze_ms < 80`.
+    """
+    with read(db) as connection:
+        corpus = get_corpus(connection, corpus).corpus
+        if not has_readings(connection, corpus):
+            raise FeaturestoreError(f"{corpus} has no readings. Add them with `ingest readings`.")
+        query = "SELECT rule FROM exclusions WHERE corpus = ? AND sources IS NULL ORDER BY position"
+        before = [row["rule"] for row in records(connection, query, [corpus])]
+        wanted = list(
+            dict.fromkeys([*(before if add else []), *_all(connection, corpus, rules, readers)])
+        )
+        if wanted == before:
+            return Outcome(f"exclude on {corpus}", False, _counts(connection, corpus))
+    step = steps.plan(
+        db, f"exclude on {corpus}", "exclude", corpus=corpus, settings={"rules": wanted}
+    )
+    with write(db) as connection:
+        connection.execute("DELETE FROM exclusions WHERE corpus = ? AND sources IS NULL", [corpus])
+        _insert(connection, corpus, wanted, None)
+        apply_exclusions(connection, corpus, even_without_rules=True)
+        return steps.record(connection, step, _counts(connection, corpus))
+
+
+def put_file_rules(
+    connection: Connection, corpus: str, sources: Sequence[str], rules: Rules, readers: Rules
+) -> list[dict[str, Any]]:
+    """Replace the rules of these files, and apply all of the corpus's. Returns their counts."""
+    query = "SELECT position, rule, sources FROM exclusions WHERE corpus = ? AND sources NOTNULL"
+    wanted = _all(connection, corpus, rules, readers)
+    for position, rule, files in connection.execute(query, [corpus]).fetchall():
+        rest = [file for file in files if file not in sources]
+        if rest != files:
+            if rule not in wanted:
+                note(f"The rule {rule} was not given again, and no longer applies to these rows.")
+            where = f"WHERE corpus = {literal(corpus)} AND position = {position}"
+            if rest:
+                connection.execute(f"UPDATE exclusions SET sources = ? {where}", [rest])
+            else:
+                connection.execute(f"DELETE FROM exclusions {where}")
+    _insert(connection, corpus, wanted, list(sources))
+    apply_exclusions(connection, corpus)
+    return _rules(connection, corpus)
+
+
+def apply_exclusions(connection: Connection, corpus: str, even_without_rules: bool = False) -> None:
+    """Mark each row with the first rule that is true of it, and count the rows of each rule."""
+    if not has_readings(connection, corpus):
+        return
+    rules = records(connection, "FROM exclusions WHERE corpus = ? ORDER BY position", [corpus])
+    _publish(connection, corpus, rules)
+    if not rules and not even_without_rules:
+        return
+    table, scope = observations_table(corpus), _scope(connection, corpus)
+    connection.execute(f"UPDATE {table} SET excluded_by = NULL WHERE excluded_by IS NOT NULL")
+    for row in rules:
+        files = (
+            f"WHERE source IN ({', '.join(map(literal, row['sources']))})" if row["sources"] else ""
+        )
+        try:
+            # A rule sees all rows, excluded or not, so the order of the rules doesn't matter.
+            marked = scalar(
+                connection,
+                f"""
+                UPDATE {table} SET excluded_by = {literal(row["rule"])}
+                WHERE excluded_by IS NULL AND rowid IN (
+                    SELECT row_key FROM (
+                        SELECT row_key, {_condition(row["rule"])} AS hit FROM ({scope}) {files}
+                    ) WHERE hit
+                )
+                """,
+            )
+        except (duckdb.ProgrammingError, duckdb.DataError, duckdb.PermissionException) as error:
+            raise _bad_rule(row["rule"], error) from error
+        connection.execute(
+            "UPDATE exclusions SET n_rows = ? WHERE corpus = ? AND position = ?",
+            [marked, corpus, row["position"]],
+        )
+
+
+def _publish(connection: Connection, corpus: str, rules: list[dict[str, Any]]) -> None:
+    """Let what was computed from the readings know that they changed."""
+    query = f"""
+        SELECT count(*), sum(hash(*COLUMNS(* EXCLUDE (source, excluded_by))))
+        FROM {observations_table(corpus)}
+    """
+    rows = connection.execute(query).fetchall()
+    steps.publish(connection, f"readings:{corpus}", digest([rows, [row["rule"] for row in rules]]))
+
+
+def _scope(connection: Connection, corpus: str) -> str:
+    """What a rule may name: the corpus's own columns, and the keys of the word."""
+    table = observations_table(corpus)
+    columns = ", ".join(f"rows.{c.selected}" for c in columns_by_corpus(connection)[corpus])
+    numbered = scalar(connection, f"SELECT bool_and(trial SIMILAR TO '\\d{{1,9}}') FROM {table}")
+    return f"""
+        SELECT
+            rows.rowid AS row_key, rows.source, reader, region_words, tokens.*, {columns},
+            trial{"::INTEGER" if numbered else ""} AS trial
+        FROM {table} AS rows JOIN tokens USING (token_id)
+    """
+
+
+def _condition(rule: str) -> str:
+    """The rule as one SQL expression, with no room for a second statement."""
+    return f"({duckdb.SQLExpression(rule)}) IS TRUE"
+
+
+def _bad_rule(rule: str, error: Exception) -> FeaturestoreError:
+    cause = " ".join(str(error).split("\n\n")[0].split())
+    return FeaturestoreError(
+        f'The exclusion "{rule}" can\'t be applied, so nothing was changed: {cause}\n'
+        'Write a SQL condition on the corpus\'s columns, such as "gaze_ms < 80" or "reader = \'p3\'".'
+    )
+
+
+def _listed(values: Rules) -> list[str]:
+    return [values] if isinstance(values, str) else [str(value) for value in values or ()]
+
+
+def _all(connection: Connection, corpus: str, rules: Rules, readers: Rules) -> list[str]:
+    found = []
+    if readers:
+        query = f"SELECT DISTINCT reader FROM {observations_table(corpus)} WHERE reader NOTNULL"
+        known = [reader for (reader,) in connection.execute(query).fetchall()]
+        found = [f"reader = {literal(choose('reader', name, known))}" for name in _listed(readers)]
+    return list(dict.fromkeys([*found, *(rule.strip() for rule in _listed(rules))]))
+
+
+def _insert(
+    connection: Connection, corpus: str, rules: Sequence[str], sources: list[str] | None
+) -> None:
+    for rule in rules:
+        connection.execute(
+            """
+            INSERT INTO exclusions
+            SELECT $1, coalesce(max(position), 0) + 1, $2, $3, 0 FROM exclusions WHERE corpus = $1
+            """,
+            [corpus, rule, sources],
+        )
+
+
+def _rules(connection: Connection, corpus: str) -> list[dict[str, Any]]:
+    query = "SELECT rule, n_rows AS rows FROM exclusions WHERE corpus = ? ORDER BY position"
+    return records(connection, query, [corpus])
+
+
+def _counts(connection: Connection, corpus: str) -> dict[str, Any]:
+    rows = scalar(connection, f"SELECT count(*) FROM {observations_table(corpus)}")
+    return {"rows": rows, "exclusions": _rules(connection, corpus)}

@@ -1,0 +1,148 @@
+"""The files of an ingest, and which rows in the store are each file's own."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from featurestore.errors import FeaturestoreError
+from featurestore.readers.archives import PACKED_SUFFIX, members
+from featurestore.store import steps
+from featurestore.store.connection import Connection, exists, read, records, registered
+from featurestore.store.files import digest
+from featurestore.store.location import Db, PathLike, store_path
+from featurestore.store.steps import Outcome, Step
+
+Files = PathLike | Sequence[PathLike]
+
+
+@dataclass(frozen=True)
+class Source:
+    """One file, which may be in a folder or an archive."""
+
+    name: str  # for messages
+    key: str  # from the store's folder, so that a study's folder can be moved
+    path: str  # in full, so that the store alone can be moved
+    sha256: str
+
+
+def paths_of(files: Files) -> list[Path]:
+    """The files that the user named, each once."""
+    named = [files] if isinstance(files, str | os.PathLike) else files
+    if not named:
+        raise FeaturestoreError("No file was given. Name one or more.")
+    return list({Path(file).resolve(): Path(file) for file in named}.values())
+
+
+def read_sources(
+    paths: Sequence[Path], db: Db, include: str | None, sheet: str | None
+) -> Iterator[tuple[Source, bytes]]:
+    """Each file, or member of a folder or archive, with its bytes."""
+    for path in paths:
+        for member in members([path], include):
+            data = member.stream.read()
+            alone = path.is_file() and member.name in (path.name, path.stem)
+            name, full = (
+                (path, path.resolve())
+                if alone
+                else (path / member.name, path.resolve() / member.name)
+            )
+            part = f"#{sheet}" if sheet else ""
+            key, where = (PACKED_SUFFIX.sub("", p) + part for p in (_relative(full, db), str(full)))
+            yield Source(str(name), key, where, hashlib.sha256(data).hexdigest()), data
+
+
+def as_stored(
+    connection: Connection, table: str, corpus: str, sources: Sequence[Source]
+) -> list[Source]:
+    """The sources under the keys that `table` knows them by."""
+    query = f"SELECT DISTINCT path, source FROM {table} WHERE corpus = ?"
+    known = dict(connection.execute(query, [corpus]).fetchall())
+    return [replace(source, key=known.get(source.path, source.key)) for source in sources]
+
+
+def plan_ingest(
+    db: Db, command: str, corpus: str, paths: Sequence[Path], settings: Mapping[str, Any]
+) -> Step:
+    """The step of an ingest. It is named for its files, so other files are another step."""
+    keys = sorted(PACKED_SUFFIX.sub("", _short_name(path.resolve(), db)) for path in paths)
+    more = f" and {len(keys) - 1} more ({digest(keys)[:6]})" if len(keys) > 1 else ""
+    part = "".join(f" {settings[key]}" for key in ("include", "sheet") if settings.get(key))
+    given = {key: value for key, value in settings.items() if value or type(value) is int}
+    name = f"{command} {keys[0]}{more}{part} into {corpus}"
+    return steps.plan(db, name, command, corpus=corpus, settings=given, files=paths)
+
+
+def already_ingested(db: Db, step: Step) -> Outcome | None:
+    """The earlier outcome, if these very files went in with these settings, from anywhere."""
+    if not exists(db):
+        return None
+    with read(db) as connection:
+        query = "SELECT name, results FROM steps WHERE corpus = ? AND fingerprint = ?"
+        found = records(connection, query, [step.corpus, step.fingerprint])
+    return Outcome(found[0]["name"], False, json.loads(found[0]["results"])) if found else None
+
+
+def outdate(connection: Connection, names: Sequence[str]) -> None:
+    """Make steps run again next time, as some of their rows were replaced."""
+    connection.execute("UPDATE steps SET fingerprint = '' WHERE name IN ?", [list(names)])
+    connection.execute("""
+        DELETE FROM steps
+        WHERE command IN ('ingest text', 'ingest readings') AND fingerprint = ''
+            AND name NOT IN (SELECT step FROM text_sources UNION SELECT step FROM reading_sources)
+    """)
+
+
+def store_alignments(
+    connection: Connection, corpus: str, sources: str | Sequence[str], found: pl.DataFrame
+) -> None:
+    """Replace the sources' rows of `alignments` with `Located.records`."""
+    keys = [sources] if isinstance(sources, str) else list(sources)
+    connection.execute("DELETE FROM alignments WHERE corpus = ? AND source IN ?", [corpus, keys])
+    rows = found.with_columns(corpus=pl.lit(corpus), source=pl.Series(keys).gather(found["file"]))
+    with registered(connection, "found", rows.drop("file").to_arrow()):
+        connection.execute("INSERT INTO alignments BY NAME FROM found")
+
+
+def store_text_sources(
+    connection: Connection, step: Step, words: pl.DataFrame, sources: Sequence[Source]
+) -> list[str]:
+    """Note where each text of `words` came from. Returns the steps that had made them before."""
+    texts = words.unique("text_id", keep="first", maintain_order=True)
+    rows = texts.select(
+        "text_id",
+        corpus=pl.lit(step.corpus),
+        source=pl.Series([source.key for source in sources]).gather(texts["file"]),
+        path=pl.Series([source.path for source in sources]).gather(texts["file"]),
+        from_readings=pl.lit(step.command == "ingest readings"),
+        step=pl.lit(step.name),
+    )
+    with registered(connection, "new_texts", rows.to_arrow()):
+        earlier = connection.execute(
+            """
+            DELETE FROM text_sources WHERE corpus = $1 AND (
+                text_id IN (SELECT text_id FROM new_texts)
+                OR text_id NOT IN (SELECT text_id FROM tokens WHERE corpus = $1)
+            ) RETURNING step
+            """,
+            [step.corpus],
+        ).fetchall()
+        connection.execute("INSERT INTO text_sources BY NAME FROM new_texts")
+    return sorted({name for (name,) in earlier})
+
+
+def _short_name(path: Path, db: Db) -> str:
+    inside = path.is_relative_to(store_path(db).parent)
+    return _relative(path, db) if inside else f"{path.parent.name}/{path.name}"
+
+
+def _relative(path: Path, db: Db) -> str:
+    try:
+        return Path(os.path.relpath(path, store_path(db).parent)).as_posix()
+    except ValueError:  # on another drive
+        return path.as_posix()
