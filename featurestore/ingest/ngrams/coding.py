@@ -1,0 +1,125 @@
+"""Text to word ids. Python sees each word type once; running words stay in arrays."""
+
+from array import array
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+
+import numpy as np
+from numpy.typing import NDArray
+
+from featurestore.ingest.ngrams.budget import Budget
+from featurestore.ingest.ngrams.chunks import Chunks
+from featurestore.ingest.ngrams.splitting import (
+    Words,
+    batches,
+    boundary_flags,
+    find_sentences,
+    split_batch,
+)
+from featurestore.ingest.ngrams.vocabulary import Ids, Vocabulary
+from featurestore.progress import Advance
+from featurestore.readers.passages import Passage
+from featurestore.store.ngrams import END_ID, START_ID
+from featurestore.text.tokenization import Tokenization, escape_marker
+
+REMEMBERED_WORD_BYTES = 400
+
+
+@dataclass(frozen=True)
+class Coding:
+    """How text is to become ids."""
+
+    tokenization: Tokenization
+    tokenized: bool
+    order: int
+
+    @property
+    def padding(self) -> int:
+        """Each sentence gets this many `<s>`, so that no window reaches the sentence before."""
+        return max(1, self.order - 1)
+
+
+class Coder(dict[str, int]):
+    """Remembers each word type's pieces, as a row of flat arrays."""
+
+    def __init__(self, coding: Coding, vocabulary: Vocabulary, capacity: int = 2**22) -> None:
+        self.coding = coding
+        self.vocabulary = vocabulary
+        self.capacity = capacity
+        self.forget()
+
+    def forget(self) -> None:
+        self.clear()
+        self.pieces, self.offsets, self.flags = array("i"), array("i", [0]), array("B")
+
+    def __missing__(self, word: str) -> int:
+        tokenization = self.coding.tokenization
+        pieces = tokenization.pieces(word)
+        if ">" in word:
+            pieces = [escape_marker(piece) for piece in pieces]
+        self.pieces.extend(map(self.vocabulary.__getitem__, pieces))
+        self.offsets.append(len(self.pieces))
+        self.flags.append(boundary_flags(word, tokenization.language))
+        self[word] = row = len(self)
+        return row
+
+    def encode(self, words: Words) -> Ids:
+        """The ids of whole sentences, each between its padding and `</s>`."""
+        ids, starts = self._as_given(words) if self.coding.tokenized else self._in_pieces(words)
+        # A sentence of nothing but dropped punctuation is no sentence.
+        lengths = np.diff(starts, append=len(ids))
+        lengths = lengths[lengths > 0]
+        padding = self.coding.padding
+        ends = np.cumsum(lengths + padding + 1) - 1
+        stream = np.full(len(ids) + len(lengths) * (padding + 1), START_ID, np.int32)
+        is_word = np.ones(len(stream), np.bool_)
+        is_word[ends] = False
+        for step in range(1, padding + 1):
+            is_word[ends - lengths - step] = False
+        stream[ends] = END_ID
+        stream[is_word] = ids
+        return stream
+
+    def _as_given(self, words: Words) -> tuple[Ids, NDArray[np.int64]]:
+        tokenization, types = self.coding.tokenization, words.types
+        if tokenization.lowercase or tokenization.fold_accents:
+            types = [tokenization.normalize(word) for word in types]
+        types = [escape_marker(word) if ">" in word else word for word in types]
+        return self.vocabulary.ids(types)[words.codes], np.flatnonzero(words.breaks)
+
+    def _in_pieces(self, words: Words) -> tuple[Ids, NDArray[np.int64]]:
+        if len(self) > self.capacity:
+            self.forget()
+        rows = np.fromiter(map(self.__getitem__, words.types), np.int64, len(words.types))
+        flags = np.frombuffer(self.flags, np.uint8)[rows]
+        is_start = find_sentences(words, flags, self.coding.tokenization.language)
+        offsets = np.frombuffer(self.offsets, np.int32)
+        lengths = (offsets[rows + 1] - offsets[rows]).take(words.codes)
+        firsts = np.cumsum(lengths, dtype=np.int32) - lengths
+        places = np.repeat(offsets[rows].take(words.codes) - firsts, lengths)
+        places += np.arange(len(places), dtype=np.int32)
+        return np.frombuffer(self.pieces, np.int32).take(places), firsts[is_start].astype(np.int64)
+
+
+def write_chunks(
+    passages: Iterable[Passage], coding: Coding, chunks: Chunks, budget: Budget, advance: Advance
+) -> None:
+    """Add the text to the chunks as ids, going on from those already there."""
+    advance(sum(path.stat().st_size for path in chunks.paths) / 4)
+    coder = Coder(coding, chunks.vocabulary, int(budget.data_bytes / REMEMBERED_WORD_BYTES))
+    split = partial(split_batch, tokenized=coding.tokenized)
+    for words in budget.map(split, batches(islice(passages, chunks.passages, None))):
+        ids = coder.encode(words)
+        chunks.add({"ids": ids}, words.passages)
+        advance(len(ids))
+
+
+def word_counts(streams: Iterable[Ids], types: int) -> NDArray[np.int64]:
+    """How often each id occurs, with one `<s>` a sentence whatever the padding."""
+    counts = np.zeros(types, np.int64)
+    for ids in streams:
+        counts += np.bincount(ids, minlength=types)
+    counts[START_ID] = counts[END_ID]
+    return counts
