@@ -36,7 +36,7 @@ class Source:
     def conventions(self) -> "Tokenization":
         from featurestore.text.tokenization import Tokenization
 
-        return Tokenization(**json.loads(self.tokenization))
+        return Tokenization.from_json(self.tokenization)
 
     def table(self, order: int) -> str:
         """The table of one order. That of order 1 is the vocabulary."""
@@ -157,7 +157,7 @@ def put_source(connection: Connection, source: Source) -> None:
 
 
 def view_statements(connection: Connection) -> list[str]:
-    """SQL that makes the view `ngram_counts` and the macro `ngram_count` for the present sources."""
+    """SQL that makes the view `ngram_counts` and the macro `ngram_count` anew."""
     sources = list_sources(connection)
     words = [f"word{k}" for k in range(1, MAX_ORDER + 1)]
     no_rows = f"SELECT NULL::VARCHAR, NULL::INTEGER, {'NULL::VARCHAR, ' * MAX_ORDER}NULL::BIGINT"

@@ -4,6 +4,7 @@ A word's pieces never depend on its neighbours, so a large text is tokenised one
 time, and a study's words get the same pieces as the background text did.
 """
 
+import json
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
@@ -12,7 +13,7 @@ from functools import cached_property, lru_cache
 
 import regex
 
-from featurestore.errors import choose
+from featurestore.errors import FeaturestoreError, choose
 from featurestore.text.abbreviations import abbreviations
 from featurestore.text.words import fold_accents, split_words
 
@@ -69,6 +70,16 @@ class Tokenization:
         ):
             spelling = choose(f"setting of --{option} called", getattr(self, option), known)
             object.__setattr__(self, option, spelling)
+
+    @classmethod
+    def from_json(cls, text: str) -> "Tokenization":
+        """Conventions as a store or a model file records them."""
+        try:
+            return cls(**json.loads(text))
+        except (ValueError, TypeError, AttributeError) as error:
+            raise FeaturestoreError(
+                f"The recorded tokenisation {text[:200]} is damaged or from a newer featurestore."
+            ) from error
 
     def pieces(self, word: str) -> list[str]:
         """The pieces of one word: by default, `Don't,` gives `don`, `'t` and `,`."""
@@ -167,9 +178,9 @@ def looks_tokenized(words: Iterable[str]) -> bool:
     return apart > attached
 
 
-def infer_conventions(counts: Iterable[tuple[str, int]], language: str = "en") -> Tokenization:
+def infer_conventions(counts: Iterable[tuple[str, float]], language: str = "en") -> Tokenization:
     """The conventions that text tokenised elsewhere shows, judged by its words and their counts."""
-    seen = dict.fromkeys(("capital", "hyphen", "apart", "attached", "'", "’", *CLITICS), 0)
+    seen = dict.fromkeys(("capital", "hyphen", "apart", "attached", "'", "’", *CLITICS), 0.0)
     for word, n in counts:
         plain = word.replace("’", "'").lower()
         seen["capital"] += n * (word != word.lower() and word != "<UNK>")

@@ -96,7 +96,7 @@ def guess_tokens(sources: Sequence[Path]) -> float:
 
 
 def disk_needed(tokens: float, order: int) -> float:
-    """Bytes at the fullest moment: two of the ids, the windows, the counts and their stored copy."""
+    """Bytes at the fullest moment. Ids, windows, counts and the store overlap two at a time."""
     ids, windows = 5.0, 4.0 * order * (order > 1)
     counts = sum(DISTINCT_SHARE[k] * (2.5 * k + 1.5) for k in range(2, order + 1))
     return tokens * max(ids + windows, windows + counts, 2 * counts)
@@ -108,7 +108,7 @@ def check_disk(folder: Path, needed_bytes: float, leeway: float = 1) -> None:
     if needed_bytes > room * leeway:
         raise FeaturestoreError(
             f"Counting needs about {size_text(needed_bytes)} of disk beside the store, and "
-            f"{size_text(room)} is free. Free some space, put --db on another disk, or lower --order."
+            f"{size_text(room)} is free. Free some space, move --db, or lower --order."
         )
 
 

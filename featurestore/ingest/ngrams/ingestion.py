@@ -187,7 +187,7 @@ class _Job:
             count_text(passages, coding, min_word_count, workspace, budget, tokens)
 
     def conventions(self, format: str, workspace: Workspace) -> Tokenization:
-        """How to look words up: as we split the text, or as its vocabulary shows that others did."""
+        """How to look words up: as we split the text, or as its vocabulary shows it was split."""
         words = pq.read_table(workspace.words)
         if not pc.sum(words["n"]).as_py():
             workspace.remove()

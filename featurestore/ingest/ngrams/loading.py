@@ -18,6 +18,8 @@ from featurestore.store.ngrams import (
 )
 from featurestore.text.tokenization import Tokenization
 
+READ_FILES = "read_parquet(?, hive_partitioning = false)"
+
 
 def load_counts(
     connection: Connection,
@@ -33,12 +35,12 @@ def load_counts(
         for k in range(2, order + 1):
             files = [str(path) for path in workspace.parts(k)]
             connection.execute(
-                f"CREATE TABLE {table_name(name, k)} AS FROM read_parquet(?, hive_partitioning = false)",
+                f"CREATE TABLE {table_name(name, k)} AS FROM {READ_FILES}",
                 [files],
             )
             advance(1)
         words = table_name(name, 1)
-        query = "SELECT w1, word, n FROM read_parquet(?)"
+        query = f"SELECT w1, word, n FROM {READ_FILES}"
         if order > 1:
             query = f"""
                 SELECT w1, word, n, coalesce(predecessors, 0)::INTEGER AS predecessors

@@ -17,7 +17,7 @@ def counting_queries(order: int) -> dict[str, str]:
         keys = ", ".join(f"g.w{k + 1}" for k in range(1, lower + 1))
         queries[f"padded_{lower}"] = f"""
             SELECT {shifted}, CAST(sum(n) AS BIGINT) AS n,
-                CAST(CASE WHEN g.w2 = {START_ID} THEN 0 ELSE count(*) END AS INTEGER) AS predecessors
+                CAST(CASE WHEN g.w2 = {START_ID} THEN 0 ELSE count(*) END AS INT) AS predecessors
             FROM padded_{lower + 1} g GROUP BY {keys}"""
     return queries
 

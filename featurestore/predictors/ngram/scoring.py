@@ -1,0 +1,224 @@
+"""`score ngram`: the columns, and the reuse of probabilities when only the cache changes."""
+
+import json
+import math
+from dataclasses import astuple, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from featurestore.errors import FeaturestoreError
+from featurestore.predictors.base import Column, Predictor, run_predictor
+from featurestore.predictors.ngram.cache import (
+    PAPER_DELTA,
+    PAPER_LAMBDA,
+    cache_probability,
+    log10_logit,
+    mix,
+)
+from featurestore.predictors.ngram.model_file import FileModel
+from featurestore.predictors.ngram.models import CountsModel, Model
+from featurestore.predictors.ngram.probabilities import Scores
+from featurestore.predictors.ngram.smoothing import ByOrder
+from featurestore.progress import note, warn
+from featurestore.store import steps
+from featurestore.store.connection import arrow, column_types, read, records
+from featurestore.store.corpora import find_corpus
+from featurestore.store.location import Db, PathLike
+from featurestore.store.quoting import identifier
+from featurestore.store.stored_features import relation_name
+
+BITS_PER_LOG10 = -math.log2(10)
+SUSPICIOUS_UNKNOWN_SHARE = 0.2
+
+
+def score_ngram(
+    *,
+    name: str = "ngram",
+    counts: str | None = None,
+    smoothing: str | None = None,
+    order: int | None = None,
+    min_counts: ByOrder = None,
+    max_counts: ByOrder = None,
+    reserve: float | None = None,
+    model: PathLike | None = None,
+    lowercase: bool | None = None,
+    fold_accents: bool | None = None,
+    clitics: str | None = None,
+    model_punctuation: str | None = None,
+    hyphens: str | None = None,
+    punctuation: bool = True,
+    tokenized: bool | None = None,
+    cache: bool = False,
+    cache_lambda: float | None = None,
+    cache_delta: float | None = None,
+    cache_vocabulary: int | None = None,
+    corpus: str | None = None,
+    db: Db = None,
+) -> steps.Outcome:
+    """Store each word's n-gram surprisal, from `counts` (NAME or NAME@FILE) or a `model` file.
+
+    `cache`, or any of its three settings, mixes in the words already read in the text.
+    """
+    found = find_corpus(db, corpus)
+    stated = {
+        "lowercase": lowercase,
+        "fold_accents": fold_accents,
+        "clitics": clitics,
+        "punctuation": model_punctuation,
+        "hyphens": hyphens,
+    }
+    conventions = {key: value for key, value in stated.items() if value is not None}
+    chosen: Model
+    if model is None:
+        if conventions:
+            raise FeaturestoreError(
+                "Counts keep the case, accents and tokens that they were made with. "
+                "Give those options to `ingest ngrams`; here they only describe a --model."
+            )
+        chosen = CountsModel(db, counts, smoothing, order, min_counts, max_counts, reserve)
+    elif any(
+        value is not None for value in (counts, smoothing, order, min_counts, max_counts, reserve)
+    ):
+        raise FeaturestoreError(
+            "A --model is smoothed already. Give either it, or --counts with their settings."
+        )
+    else:
+        chosen = FileModel(Path(model).expanduser(), found.language, conventions)
+
+    mixture = None
+    if cache or any(value is not None for value in (cache_lambda, cache_delta, cache_vocabulary)):
+        mixture = Cache(
+            PAPER_LAMBDA if cache_lambda is None else float(cache_lambda),
+            PAPER_DELTA if cache_delta is None else float(cache_delta),
+            chosen.vocabulary if cache_vocabulary is None else cache_vocabulary,
+        )
+    predictor = NgramPredictor(name, chosen, punctuation, tokenized, mixture, found.corpus, db)
+    return run_predictor(predictor, corpus=found.corpus, db=db)
+
+
+@dataclass(frozen=True)
+class Cache:
+    """λ, δ and V."""
+
+    weight: float
+    delta: float
+    vocabulary: int
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.weight <= 1:
+            raise FeaturestoreError(f"--cache-lambda is {self.weight}. Give a weight from 0 to 1.")
+        if not 0 < self.delta < math.inf or self.vocabulary < 1:
+            raise FeaturestoreError("--cache-delta and --cache-vocabulary must be above 0.")
+
+
+class NgramPredictor(Predictor):
+    """An n-gram model on a corpus."""
+
+    command = "score ngram"
+
+    def __init__(
+        self,
+        name: str,
+        model: Model,
+        punctuation: bool,
+        tokenized: bool | None,
+        cache: Cache | None,
+        corpus: str,
+        db: Db,
+    ) -> None:
+        self.name, self.model, self.cache, self.corpus, self.db = name, model, cache, corpus, db
+        self.punctuation, self.tokenized = punctuation, tokenized
+        self.settings = {**model.identity, "punctuation": punctuation, "tokenized": tokenized}
+        if cache:
+            self.settings |= {
+                "cache": dict(zip(("lambda", "delta", "vocabulary"), astuple(cache), strict=True))
+            }
+        if isinstance(model, FileModel):
+            self.files, self.packages = [model.path], ["kenlm"]
+        elif isinstance(model, CountsModel) and model.is_local:
+            self.needs = [f"counts:{model.source.source}"]
+
+        def column(suffix: str, unit: str, description: str, additive: bool = False) -> Column:
+            return Column(f"{name}_{suffix}", "number", unit, name, description, additive=additive)
+
+        with_cache = ", mixed with a cache of the text so far" if cache else ""
+        self.columns = [
+            column("surprisal_bits", "bits", f"−log2 p under an n-gram model{with_cache}.", True),
+            column("logit", "log10 odds", "log10 of p / (1 − p)."),
+            column("order", "tokens", "The length of the n-gram that matched."),
+            column(
+                "unknown", "true or false", "Whether the model lacks the word or a piece of it."
+            ),
+        ]
+        if cache:
+            description = "The surprisal under the n-gram model alone."
+            self.columns.append(column("uncached_bits", "bits", description, True))
+
+    def predict(self, words: pa.RecordBatch) -> pa.Table:
+        scores = self._stored_scores(words)
+        if scores is None:
+            scores = self.model.score(words, self.punctuation, self.tokenized)
+        log10_p = scores.log10_p
+        if self.cache:
+            history = self.model.history(words, self.tokenized)
+            p_cache = cache_probability(history, self.cache.vocabulary, self.cache.delta)
+            log10_p = mix(log10_p, p_cache, self.cache.weight)
+        values = {
+            "surprisal_bits": (log10_p * BITS_PER_LOG10, pa.float64()),
+            "logit": (log10_logit(log10_p), pa.float64()),
+            "order": (scores.order, pa.int32()),
+            "unknown": (scores.unknown, pa.bool_()),
+            "uncached_bits": (scores.log10_p * BITS_PER_LOG10, pa.float64()),
+        }
+        columns = {
+            f"{self.name}_{suffix}": pa.array(array, mask=np.isnan(array)).cast(kind)
+            for suffix, (array, kind) in values.items()
+        }
+        return pa.table({"token_id": words["token_id"], **columns})
+
+    def _stored_scores(self, words: pa.RecordBatch) -> Scores | None:
+        """The model's own scores, if a scorer that differs only in its cache has stored them."""
+        with read(self.db) as connection:
+            tokens = f"tokens:{self.corpus}"
+            present = steps.resource_digests(connection, [tokens])[tokens]
+            for earlier in records(
+                connection,
+                """
+                SELECT DISTINCT producer, settings, inputs, versions
+                FROM steps JOIN stored_features ON step = steps.name
+                WHERE steps.corpus = ? AND command = ?
+                """,
+                [self.corpus, self.command],
+            ):
+                settings = json.loads(earlier["settings"]) | {"cache": None}
+                if (
+                    settings != json.loads(steps.as_json({**self.settings, "cache": None}))
+                    or json.loads(earlier["inputs"])["resources"][tokens] != present
+                    or json.loads(earlier["versions"]) != steps.versions_of(self.packages)
+                ):
+                    continue
+                producer = earlier["producer"]
+                table = relation_name(self.corpus, producer)
+                has_cache = f"{producer}_uncached_bits" in column_types(connection, table)
+                suffixes = ("uncached_bits" if has_cache else "surprisal_bits", "order", "unknown")
+                wanted = ", ".join(f"{identifier(f'{producer}_{s}')}::DOUBLE" for s in suffixes)
+                stored = arrow(connection, f"SELECT token_id, {wanted} FROM {table}")
+                stored = stored.take(pc.index_in(words["token_id"], stored["token_id"]))
+                note(f"Reusing the n-gram probabilities of {producer}")
+                bits, order, unknown = (column.to_numpy() for column in stored.columns[1:])
+                return Scores(bits / BITS_PER_LOG10, order, unknown)
+        return None
+
+    def summary(self, values: pa.Table) -> dict[str, Any]:
+        unknown = pc.mean(values[f"{self.name}_unknown"]).as_py()
+        if (unknown or 0) > SUSPICIOUS_UNKNOWN_SHARE:
+            warn(
+                f"{unknown:.0%} of the words of {self.corpus} are unknown to the model. "
+                "Check that it has their language, case and accents."
+            )
+        bits = pc.mean(values[f"{self.name}_surprisal_bits"]).as_py()
+        return {"unknown_share": unknown, "mean_surprisal_bits": bits}
