@@ -1,0 +1,81 @@
+-- One row for each cloze answer, beside what it is scored as under the rules of its corpus.
+-- `answer` is NULL for one that is not counted, and `excluded_by` then says why.
+CREATE OR REPLACE VIEW cloze_answers AS
+WITH spellings AS MATERIALIZED (FROM cloze_spellings),
+
+corrections AS (
+    SELECT corpus, misspelt.whole AS typed, meant.whole AS target, min(correction) AS correction
+    FROM cloze_corrections
+    JOIN spellings AS misspelt USING (typed)
+    LEFT JOIN spellings AS meant ON meant.typed = cloze_corrections.target
+    GROUP BY ALL
+),
+
+cleaned AS (
+    SELECT responses.*, given.whole, given.first_word, expected.whole AS target
+    FROM cloze_responses AS responses
+    JOIN tokens USING (token_id)
+    JOIN spellings AS given ON given.typed = responses.response
+    JOIN spellings AS expected ON expected.typed = tokens.word
+),
+
+-- For each distinct answer, the most specific correction: of the whole answer before one of its
+-- first word, and for this target before one for any.
+chosen AS (
+    SELECT
+        pairs.corpus,
+        pairs.whole,
+        pairs.target,
+        corrections.correction,
+        corrections.typed <> pairs.whole AS of_first_word
+    FROM (
+        SELECT DISTINCT corpus, whole, target, unnest([whole, first_word]) AS part
+        FROM cleaned
+        WHERE corpus IN (SELECT corpus FROM cloze_corrections)
+    ) AS pairs
+    JOIN corrections ON corrections.corpus = pairs.corpus AND corrections.typed = pairs.part
+    WHERE coalesce(corrections.target = pairs.target, true)
+    QUALIFY row_number() OVER (
+        PARTITION BY pairs.corpus, pairs.whole, pairs.target
+        ORDER BY of_first_word, corrections.target IS NULL
+    ) = 1
+),
+
+corrected AS (
+    SELECT
+        cleaned.* EXCLUDE (whole, first_word),
+        CASE WHEN of_first_word IS NULL THEN cleaned.first_word ELSE spelt.first_word END AS first_word,
+        CASE WHEN NOT of_first_word THEN spelt.whole ELSE cleaned.whole END AS phrase,
+        contains(phrase, ' ') AS has_several
+    FROM cleaned
+    LEFT JOIN chosen USING (corpus, whole, target)
+    LEFT JOIN spellings AS spelt ON spelt.typed = chosen.correction
+),
+
+ruled AS (
+    SELECT
+        corrected.* EXCLUDE (excluded_by, target),
+        CASE
+            WHEN list_contains(exclude_participants, participant) THEN 'participant excluded'
+            WHEN excluded_by IS NOT NULL THEN excluded_by
+            WHEN first_word IS NULL THEN 'corrected to no answer'
+            WHEN has_several AND several_words = 'drop' THEN 'several words'
+        END AS excluded_by,
+        CASE WHEN has_several AND several_words = 'whole' THEN phrase ELSE first_word END AS kept,
+        CASE WHEN fold_accents THEN strip_accents(kept) ELSE kept END AS spelling,
+        CASE WHEN fold_accents THEN strip_accents(target) ELSE target END AS target
+    FROM corrected
+    JOIN cloze_rules USING (corpus)
+)
+
+SELECT
+    token_id,
+    corpus,
+    participant,
+    response,
+    n,
+    CASE WHEN excluded_by IS NULL THEN spelling END AS answer,
+    target,
+    answer = target AS correct,
+    excluded_by
+FROM ruled;
