@@ -1,0 +1,53 @@
+"""A tokenizer's pieces, traced to words by their character offsets."""
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Integers = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """One text. Word k has the pieces `ids[bounds[k] : bounds[k + 1]]`, which may be none."""
+
+    ids: Integers
+    bounds: Integers
+    shared: NDArray[np.bool_]
+    """For each word, whether a piece holds characters both of it and of another word."""
+
+
+class Splitter:
+    """Cuts texts into pieces. It adds no special piece, and `<s>` in a text is just text."""
+
+    def __init__(self, tokenizer: Any) -> None:
+        self.backend = copy.deepcopy(tokenizer.backend_tokenizer)
+        self.backend.no_truncation()
+        self.backend.no_padding()
+        self.backend.encode_special_tokens = True
+        self.backend.post_processor = None  # which would trim spaces off the offsets
+
+    def split(self, texts: Sequence[Sequence[str]]) -> list[Pieces]:
+        """The pieces of each text, whose words are joined by single spaces."""
+        joined = [" ".join(words) for words in texts]
+        encodings = self.backend.encode_batch(joined, add_special_tokens=False)
+        return [_trace(*pair) for pair in zip(texts, encodings, strict=True)]
+
+
+def _trace(words: Sequence[str], encoding: Any) -> Pieces:
+    """A word owns the space before it, and a piece belongs to the word in which it starts."""
+    ends = np.cumsum([len(word) + 1 for word in words], dtype=np.int64) - 1
+    offsets = np.array(encoding.offsets, dtype=np.int64).reshape(-1, 2)
+    owners = np.searchsorted(ends, offsets[:, 0], side="right").clip(max=len(words) - 1)
+    owners = np.maximum.accumulate(owners)
+    # The word of a piece's last character, if that isn't a space.
+    reached = np.searchsorted(ends + 1, offsets[:, 1], side="left")
+    shared = np.zeros(len(words), dtype=np.bool_)
+    for piece in np.flatnonzero(reached > owners):
+        shared[owners[piece] : reached[piece] + 1] = True
+    bounds = np.searchsorted(owners, np.arange(len(words) + 1))
+    return Pieces(np.array(encoding.ids, dtype=np.int64), bounds, shared)

@@ -1,0 +1,56 @@
+"""Find a pretrained model, on the hub or in a folder, and the revision that it is at."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from featurestore.errors import FeaturestoreError
+from featurestore.store.files import checksum, digest
+from featurestore.store.location import PathLike
+
+PRECISIONS = ("float32", "bfloat16", "float16", "float64")
+MODEL_FILES = (".json", ".safetensors", ".bin", ".model", ".txt", ".py")
+
+
+@dataclass(frozen=True)
+class ModelSource:
+    """`revision` is a commit on the hub, or the checksum of a folder's model files."""
+
+    name: str
+    revision: str
+    is_folder: bool
+
+
+def find_model(model: PathLike, revision: str | None = None) -> ModelSource:
+    """Pin a model to its present revision. This imports neither torch nor transformers."""
+    folder = Path(model).expanduser()
+    if folder.is_dir():
+        if revision:
+            raise FeaturestoreError(f"{model} is a folder, so it has no --revision. Leave it out.")
+        if not (folder / "config.json").is_file():
+            raise FeaturestoreError(
+                f"{model} has no config.json. Give the folder that save_pretrained wrote."
+            )
+        files = [file for file in folder.iterdir() if file.suffix in MODEL_FILES]
+        return ModelSource(str(folder), digest({f.name: checksum(f) for f in files}), True)
+    if folder.exists() or not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", str(model)):
+        raise FeaturestoreError(
+            f"{model} is neither a model's folder nor a name on the Hugging Face hub, "
+            "such as openai-community/gpt2."
+        )
+    from huggingface_hub import hf_hub_download
+
+    try:
+        config = hf_hub_download(str(model), "config.json", revision=revision)
+    except Exception as error:  # The hub's client raises its HTTP library's errors too.
+        raise FeaturestoreError(
+            f'There is no folder "{model}", and the Hugging Face hub gave no model of that name'
+            f"{f' at revision {revision}' if revision else ''} ({first_line(error)}). Check the "
+            "name and the connection; a gated model needs `hf auth login`."
+        ) from error
+    return ModelSource(str(model), Path(config).parent.name, False)
+
+
+def first_line(error: Exception) -> str:
+    """The gist of another library's error."""
+    return (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")
