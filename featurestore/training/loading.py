@@ -1,0 +1,147 @@
+"""Reading a corpus's words, measures and features out of the store, in reading order."""
+
+from collections.abc import Sequence
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+
+from featurestore.errors import FeaturestoreError, choose
+from featurestore.progress import warn
+from featurestore.store.connection import Connection, column_types, scalar
+from featurestore.store.observations import observations_query, reading_columns
+from featurestore.store.quoting import identifier, literal
+from featurestore.store.selection import Selection, Term
+from featurestore.store.terms import FeatureList, items_of
+from featurestore.training.examples import Chunks, Floats, Input, Integers, Mask
+
+BATCH_WORDS = 8192
+
+
+def in_reading_order(corpus: str, columns: str, relation: str = "tokens") -> str:
+    """A query with a row for each word of the corpus: texts as they were ingested, then words."""
+    return f"""
+        SELECT {columns} FROM (
+            SELECT
+                token_id,
+                min(token_id) OVER (PARTITION BY text_id) AS "text order",
+                word_no AS "word order"
+            FROM tokens WHERE corpus = {literal(corpus)}
+        ) LEFT JOIN {relation} USING (token_id)
+        ORDER BY "text order", "word order"
+    """
+
+
+def read_keys(connection: Connection, corpus: str) -> pa.Table:
+    """`tokens`, with each word's `sentence` and `text` numbered from 0 through the corpus."""
+    numbers = """
+        dense_rank() OVER (ORDER BY "text order", sentence_no) - 1 AS sentence,
+        dense_rank() OVER (ORDER BY "text order") - 1 AS text
+    """
+    return connection.sql(in_reading_order(corpus, f"tokens.*, {numbers}")).to_arrow_table()
+
+
+def choose_targets(connection: Connection, corpus: str, targets: FeatureList | None) -> list[str]:
+    """The measures asked for, as the corpus spells them, or else all that have values."""
+    table = _single_words(connection, corpus)
+    measures = [
+        name
+        for name in reading_columns(connection, corpus, "measure")
+        if scalar(connection, f"SELECT count({identifier(name)}) FROM {table}")
+    ]
+    if not measures:
+        raise FeaturestoreError(
+            f"{corpus} has no reading measures of single words to learn from. "
+            "Add some with `ingest readings`."
+        )
+    asked = items_of(targets or "")
+    if not asked or (asked == ["all"] and "all" not in measures):
+        return measures
+    return list(dict.fromkeys(choose("target", name, measures) for name in asked))
+
+
+def read_targets(connection: Connection, corpus: str, targets: Sequence[str]) -> Floats:
+    """Words × targets: the mean over the readers and trials that have a value, else NaN."""
+    # Summing in a fixed order makes the last digits the same on any number of threads.
+    means = ", ".join(
+        f"avg({value} ORDER BY {value}) FILTER (isfinite({value})) AS target{index}"
+        for index, value in enumerate(f"{identifier(name)}::DOUBLE" for name in targets)
+    )
+    everything = observations_query(connection, corpus)
+    if regions := scalar(connection, f"SELECT count(*) FROM {everything} WHERE region_words > 1"):
+        warn(
+            f"Left out {regions:,} readings that cover several words; models predict single words."
+        )
+    rows = _single_words(connection, corpus)
+    by_word = f"(SELECT token_id, {means} FROM {rows} GROUP BY token_id)"
+    table = connection.sql(in_reading_order(corpus, "COLUMNS('^target')", by_word)).to_arrow_table()
+    return np.column_stack([column.to_numpy() for column in table.columns])
+
+
+def read_holdout(connection: Connection, corpus: str, condition: str) -> Mask:
+    """The words that meet a SQL condition on `token_features`.
+
+    A source's key goes by its own name too, where that is free. Keys are text; if the condition
+    only makes sense on numbers (`sentence_id % 5 = 0`), they are read as numbers.
+    """
+    names = list(column_types(connection, "token_features"))
+    taken = {name.lower() for name in names}
+    keys = {name: name for name in names if name == "text_id" or name.startswith("source_")}
+    keys |= {
+        bare: key for key in keys if (bare := key[len("source_") :]) and bare.lower() not in taken
+    }
+    others = f"* EXCLUDE ({', '.join(map(identifier, set(keys.values())))})"
+    problems = []
+    for cast in ("", "::DOUBLE"):
+        columns = [f"{identifier(key)}{cast} AS {identifier(name)}" for name, key in keys.items()]
+        words = f"SELECT {others}, {', '.join(columns)} FROM token_features"
+        try:
+            met = f"""(
+                SELECT token_id, ({duckdb.SQLExpression(condition)})::BOOLEAN AS met
+                FROM ({words} WHERE corpus = {literal(corpus)})
+            )"""
+            query = in_reading_order(corpus, "coalesce(met, false)", met)
+            return connection.sql(query).to_arrow_table()[0].to_numpy()
+        except duckdb.Error as error:
+            problems.append(str(error).partition("\n\nLINE")[0].strip())
+    raise FeaturestoreError(
+        f'--holdout "{condition}" is not a condition on token_features: {problems[0]}'
+    )
+
+
+def read_features(
+    connection: Connection, selection: Selection, sentence: Integers, memory_gb: float
+) -> Chunks:
+    """Every windowed column of the selection. Nothing of the store is held afterwards."""
+    types = column_types(connection, f"({selection.query})")
+    columns = []
+    for term in selection.terms:
+        for column in term.columns:
+            kind = {"number": "DOUBLE", "vector": types[column]}.get(term.kind, "VARCHAR")
+            if kind.endswith("[]"):
+                kind = f"FLOAT[{_list_length(connection, selection, term)}]"
+            columns.append(f"{identifier(column)}::{kind} AS {identifier(column)}")
+    query = in_reading_order(selection.corpus, ", ".join(columns), f"({selection.query})")
+    with connection.sql(query).to_arrow_reader(BATCH_WORDS) as batches:
+        return Chunks(batches, sentence, memory_gb * 1e9)
+
+
+def as_input(term: Term) -> Input:
+    kind = "category" if term.kind == "label" else term.kind
+    return Input(term.name, kind, tuple(term.columns), term.offsets, term.group)
+
+
+def _single_words(connection: Connection, corpus: str) -> str:
+    return f"(FROM {observations_query(connection, corpus)} WHERE coalesce(region_words, 1) = 1)"
+
+
+def _list_length(connection: Connection, selection: Selection, term: Term) -> int:
+    length = f"len({identifier(term.columns[0])})"
+    query = f"SELECT min({length}), max({length}) FROM ({selection.query})"
+    [(shortest, longest)] = connection.execute(query).fetchall()
+    if not shortest or shortest != longest:
+        raise FeaturestoreError(
+            f"{term.name} holds lists of {shortest or 0} to {longest or 0} numbers, and a model "
+            "needs one length. Leave it out of --features, or define it with a fixed length."
+        )
+    return int(longest)

@@ -1,0 +1,169 @@
+"""The training loop that the torch models share: L1 loss, early stopping, the best epoch kept."""
+
+import copy
+import math
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from featurestore.progress import progress
+from featurestore.training.encoding import Batch
+from featurestore.training.examples import Floats, Integers, sentence_starts
+from featurestore.training.models.base import Arrays, Model
+from featurestore.training.parts import Part
+
+PREDICTION_WORDS = 2048
+MINIMUM_STEPS = 32  # an epoch; a small corpus gets smaller batches, down to SMALLEST_BATCH
+SMALLEST_BATCH = 16
+
+
+class Tensors(NamedTuple):
+    """Some words of a batch, on the device."""
+
+    numbers: Tensor
+    categories: Tensor
+    vectors: Tensor
+    sentence: Tensor
+    targets: Tensor
+
+
+class Network(Model):
+    """A module maps Tensors to words × targets, or to members × words × targets."""
+
+    epochs: ClassVar[int] = 40
+    patience: ClassVar[int] = 5
+    batch_words: ClassVar[int] = 128
+    averaging_epochs: ClassVar[float] = 0  # time constant of a moving average of the weights
+    whole_sentences: ClassVar[bool] = False
+    bfloat16: ClassVar[bool] = False  # train in it on processors that have it
+
+    module: nn.Module
+
+    @abstractmethod
+    def build(self) -> nn.Module:
+        """A new module, with random weights."""
+
+    @abstractmethod
+    def optimizer(self, module: nn.Module) -> torch.optim.Optimizer:
+        """What trains it."""
+
+    def initialise(self, module: nn.Module, train: Part) -> None:
+        """Set the weights that start from the training data."""
+
+    def fit(self, train: Part, dev: Part | None, seed: int) -> None:
+        with torch.random.fork_rng():
+            torch.manual_seed(seed)
+            learner = self.build()
+            self.initialise(learner, train)
+            self._train(learner.to(device()), train, dev, np.random.default_rng(seed))
+
+    def _train(
+        self, learner: nn.Module, train: Part, dev: Part | None, shuffle: np.random.Generator
+    ) -> None:
+        self.module = copy.deepcopy(learner) if self.averaging_epochs else learner
+        optimizer = self.optimizer(learner)
+        size = max(min(self.batch_words, len(train) // MINIMUM_STEPS), SMALLEST_BATCH)
+        horizon = max(self.averaging_epochs * len(train) / size, 1)
+        pairs = list(zip(self.module.parameters(), learner.parameters(), strict=True))
+        epochs = self.epochs if dev is not None else self.rounds[0]
+        lowest, best, step = math.inf, None, 0
+        with progress("Epochs", epochs) as advance:
+            for epoch in range(1, epochs + 1):
+                learner.train()
+                for batch in train.batches(shuffle):
+                    for rows in self._minibatches(batch, size, shuffle):
+                        self._step(learner, optimizer, tensors(batch, rows))
+                        step += 1
+                        if self.module is not learner:
+                            for average, weight in pairs:
+                                average.data.lerp_(weight.data, max(1 / horizon, 4 / (step + 3)))
+                advance(1)
+                if dev is None:
+                    continue
+                if (error := self._error(dev)) < lowest or best is None:
+                    lowest, self.rounds = error, [epoch]
+                    best = copy.deepcopy(self.module.state_dict())
+                elif epoch - self.rounds[0] >= self.patience:
+                    break
+        if best is not None:
+            self.module.load_state_dict(best)
+        learner.zero_grad()
+
+    def _step(self, module: nn.Module, optimizer: torch.optim.Optimizer, words: Tensors) -> None:
+        with torch.autocast("cpu", torch.bfloat16, enabled=self.bfloat16 and _fast_bfloat16()):
+            predicted = module(words)
+        errors = (predicted.float() - words.targets.nan_to_num()).abs() * words.targets.isfinite()
+        optimizer.zero_grad()
+        (errors * self.target_weights()).mean().backward()
+        optimizer.step()
+
+    def target_weights(self) -> Tensor:
+        """How much each standardised target counts in the loss."""
+        return torch.ones(self.encoding.outputs, device=device())
+
+    def _error(self, dev: Part) -> float:
+        weights = self.target_weights().cpu().numpy()
+        errors = (np.abs(self.predict(batch) - batch.targets) * weights for batch in dev.batches())
+        return sum(float(np.nansum(error)) for error in errors)
+
+    def _minibatches(
+        self, batch: Batch, size: int, shuffle: np.random.Generator | None
+    ) -> Iterator[Integers]:
+        count = len(batch.sentence)
+        if not self.whole_sentences:
+            rows = np.arange(count)
+            if shuffle is not None:
+                rows = shuffle.permutation(np.flatnonzero(np.isfinite(batch.targets).any(1)))
+            if len(rows):
+                yield from np.array_split(rows, math.ceil(len(rows) / size))
+            return
+        sentences = np.split(np.arange(count), sentence_starts(batch.sentence)[1:])
+        order = np.arange(len(sentences))
+        if shuffle is not None:
+            shuffle.shuffle(order)
+        for group in np.array_split(order, min(math.ceil(count / size), len(order))):
+            yield np.concatenate([sentences[index] for index in group])
+
+    @torch.inference_mode()
+    def predict(self, batch: Batch) -> Floats:
+        self.module.eval()
+        parts = []
+        for rows in self._minibatches(batch, PREDICTION_WORDS, None):
+            predicted = self.module(tensors(batch, rows))
+            parts.append(predicted.mean(0) if predicted.ndim == 3 else predicted)
+        return torch.cat(parts).cpu().numpy()
+
+    def arrays(self) -> Arrays:
+        return {name: value.cpu().numpy() for name, value in self.module.state_dict().items()}
+
+    def restore(self, arrays: Arrays) -> None:
+        with torch.random.fork_rng():
+            self.module = self.build()
+        self.module.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
+        self.module.to(device())
+
+
+def device() -> torch.device:
+    """A CUDA GPU when there is one."""
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def tensors(batch: Batch, rows: Integers) -> Tensors:
+    arrays = (batch.numbers, batch.categories, batch.vectors, batch.sentence, batch.targets)
+    where = device()
+    return Tensors(*(torch.from_numpy(array[rows]).to(where) for array in arrays))
+
+
+def with_missing_flags(numbers: Tensor) -> Tensor:
+    """A new last dimension of two: the value (0, the mean, if missing) and whether it is missing."""
+    return torch.stack([numbers.nan_to_num(), numbers.isnan().to(numbers.dtype)], -1)
+
+
+def _fast_bfloat16() -> bool:
+    # Without the instructions torch emulates bfloat16, many times slower than float32.
+    supported = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
+    return device().type == "cpu" and bool(supported())

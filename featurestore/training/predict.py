@@ -1,0 +1,138 @@
+"""`predict`: apply a stored run to any corpus that has its features."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from featurestore.errors import FeaturestoreError, choose
+from featurestore.store.connection import Connection, read
+from featurestore.store.corpora import get_corpus, list_corpora
+from featurestore.store.files import replacing
+from featurestore.store.location import Db, PathLike
+from featurestore.store.results import Run, load_run
+from featurestore.store.selection import Selection, select_features
+from featurestore.store.source_columns import source_columns
+from featurestore.training import loading
+from featurestore.training.examples import MEMORY_GB, Chunks, Mask, Words
+from featurestore.training.experiment import predict_part
+from featurestore.training.model_files import load_model
+from featurestore.training.models.base import Model
+from featurestore.training.parts import Part
+
+
+def predict(
+    run: str,
+    *,
+    corpus: str | None = None,
+    split: str | None = None,
+    output: PathLike | None = None,
+    memory_gb: float = MEMORY_GB,
+    db: Db = None,
+) -> pl.DataFrame:
+    """The corpus's own keys and words, then a column for each target, averaged over the models.
+
+    `output` is written as CSV, or as TSV or Parquet if its name ends so.
+    """
+    stored = load_run(db, run)
+    if stored.kind not in ("train", "ablation") or not stored.files:
+        raise FeaturestoreError(
+            f'"{stored.name}" is a run of {stored.kind}, and has no model. Name one from `train`.'
+        )
+    models = [load_model(content, stored.name) for _, content in sorted(stored.files.items())]
+    targets = stored.settings["target"]
+
+    with read(db) as connection:
+        if corpus is None and stored.corpus in {each.corpus for each in list_corpora(connection)}:
+            corpus = stored.corpus
+        corpus = get_corpus(connection, corpus).corpus
+        keys = pl.DataFrame(loading.read_keys(connection, corpus))
+        rows = _rows_of(split, keys["split"], corpus)
+        own_columns = source_columns(connection, corpus)
+        selection = _same_features(connection, corpus, stored, models)
+        no_targets = np.full((len(keys), len(targets)), np.nan)
+        words = Words(keys["sentence"].to_numpy(), keys["text"].to_numpy(), no_targets)
+        chunks = loading.read_features(connection, selection, words.sentence, memory_gb)
+
+    total = np.zeros((rows.sum(), len(targets)))
+    with chunks:
+        for model in models:
+            _check_widths(model, chunks, corpus)
+            encoding = model.encoding
+            if corpus != stored.corpus and "text_id" in encoding.vocabularies:
+                # Text 1 of this corpus is not text 1 of the other, so every text is unknown.
+                encoding = replace(encoding, vocabularies=encoding.vocabularies | {"text_id": []})
+            total += predict_part(model, Part(chunks, words, encoding, rows))
+
+    predicted = pl.DataFrame(total / len(models), schema=targets, orient="row")
+    frame = _own_keys(keys.filter(rows), own_columns).hstack(predicted)
+    if output is not None:
+        _write(frame, Path(output))
+    return frame
+
+
+def _rows_of(split: str | None, splits: pl.Series, corpus: str) -> Mask:
+    if split is None:
+        return np.ones(len(splits), bool)
+    if splits.is_null().all():
+        raise FeaturestoreError(f"{corpus} has no published split. Leave out --split.")
+    return splits.eq_missing(choose("split", split, splits.drop_nulls().unique())).to_numpy()
+
+
+def _same_features(
+    connection: Connection, corpus: str, run: Run, models: Sequence[Model]
+) -> Selection:
+    """The features that the models use, if each means here what it meant in training."""
+    used = {feature.name for model in models for feature in model.encoding.inputs}
+    trained: Mapping[str, Any] = run.inputs["features"]
+    specs = [feature["spec"] for name, feature in trained.items() if name in used]
+    if not specs:
+        return select_features(connection, corpus, "word_id")  # any column gives the rows
+    try:
+        selection = select_features(connection, corpus, specs)
+    except FeaturestoreError as error:
+        raise FeaturestoreError(
+            f'"{run.name}" needs a feature that {corpus} lacks. {error}'
+        ) from None
+    for term in selection.terms:
+        if term.name not in trained:
+            raise FeaturestoreError(f'The features of "{run.name}" were renamed. Train it again.')
+        was = trained[term.name]
+        if (term.kind, term.definition) != (was["kind"], was["definition"]):
+            raise FeaturestoreError(
+                f'{term.name} means something else on {corpus} than when "{run.name}" was trained.'
+                f"\n  then: {was['definition'] or was['kind']}"
+                f"\n  now:  {term.definition or term.kind}"
+                f"\nMake it the same way on {corpus}, or train again without it."
+            )
+    return selection
+
+
+def _check_widths(model: Model, chunks: Chunks, corpus: str) -> None:
+    for feature in model.encoding.of_kind("vector"):
+        width = chunks[0][feature.columns[0]].type.list_size
+        if width != model.encoding.width(feature):
+            raise FeaturestoreError(
+                f"{feature.name} has {width} dimensions on {corpus}, and had "
+                f"{model.encoding.width(feature)} in training. Train again."
+            )
+
+
+def _own_keys(keys: pl.DataFrame, columns: Mapping[str, str]) -> pl.DataFrame:
+    """The key columns and words of the source file, or ours if it was running text."""
+    own = {header: keys[name] for header, name in columns.items()}
+    if not own or any(cells.has_nulls() for cells in own.values()):
+        return keys.select("text_id", "sentence_no", "word_no", "word")
+    return pl.DataFrame(own)
+
+
+def _write(frame: pl.DataFrame, path: Path) -> None:
+    suffix = path.suffix.lower()
+    with replacing(path) as temporary:
+        if suffix == ".parquet":
+            frame.write_parquet(temporary)
+        else:
+            frame.write_csv(temporary, separator="\t" if suffix == ".tsv" else ",")

@@ -1,0 +1,69 @@
+"""Held-out error, kept by sentence so that two models can be compared in pairs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from featurestore.training.examples import Floats, Integers, sentence_starts
+
+
+@dataclass(frozen=True)
+class Errors:
+    """Sums of absolute error. In every result a column for the mean of the targets comes first."""
+
+    sums: Floats  # seeds × sentences × targets
+    counts: Integers  # sentences × targets: the words that have a value
+
+    def shares(self) -> Floats:
+        """Each sentence's part of the MAE. A target with no held-out value is NaN."""
+        totals = self.counts.sum(0)
+        shares = self.sums / np.where(totals > 0, totals, np.nan)
+        return np.concatenate([np.nanmean(shares, 2, keepdims=True), shares], 2)
+
+    def mae(self) -> Floats:
+        """The mean over seeds."""
+        return self.shares().sum(1).mean(0)
+
+    def sd(self) -> Floats:
+        """The standard deviation of the MAE over seeds; NaN with one seed."""
+        by_seed = self.shares().sum(1)
+        return by_seed.std(0, ddof=1) if len(by_seed) > 1 else by_seed[0] * np.nan
+
+
+def sentence_errors(predicted: Sequence[Floats], observed: Floats, sentence: Integers) -> Errors:
+    """From each seed's predictions for the held-out words, in reading order."""
+    starts = sentence_starts(sentence)
+    seen = np.isfinite(observed)
+    errors = np.where(seen, np.abs(np.array(predicted) - observed), 0)
+    return Errors(np.add.reduceat(errors, starts, 1), np.add.reduceat(seen.astype(int), starts))
+
+
+def over_seeds(errors: Sequence[Errors]) -> Errors:
+    """The errors of several seeds on the same words, as one."""
+    return Errors(np.concatenate([each.sums for each in errors]), errors[0].counts)
+
+
+def paired_p(first: Errors, second: Errors) -> Floats:
+    """Two-sided p of the paired t-test on each sentence's error, averaged over seeds.
+
+    t = mean(d) / (sd(d) / √n), over the n sentences that have the target.
+    """
+    from scipy.special import stdtr
+
+    differences = first.shares().mean(0) - second.shares().mean(0)
+    scored = np.column_stack([first.counts.any(1), first.counts > 0])
+    p = np.full(scored.shape[1], np.nan)
+    for column in np.flatnonzero(scored.sum(0) > 1):
+        d = differences[scored[:, column], column]
+        error = d.std(ddof=1) / np.sqrt(len(d))
+        p[column] = 2 * stdtr(len(d) - 1, -abs(d.mean()) / error) if error else float(not d.any())
+    return p
+
+
+def holm(p: Floats) -> Floats:
+    """Holm's correction: the i-th smallest of m becomes max over j ≤ i of (m − j + 1) p(j)."""
+    order = np.argsort(p)[: np.isfinite(p).sum()]
+    corrected = np.full(len(p), np.nan)
+    corrected[order] = np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1)).clip(max=1)
+    return corrected

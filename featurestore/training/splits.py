@@ -1,0 +1,67 @@
+"""Which sentences a model learns from, stops on and is scored on. A sentence is never cut."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from featurestore.errors import FeaturestoreError
+from featurestore.training.examples import Integers, Mask
+
+DEV_SHARE = 0.15
+HELD_OUT_SHARE = 0.15
+
+
+@dataclass(frozen=True)
+class Split:
+    """Three masks over the words, with no unit in two of them."""
+
+    train: Mask
+    dev: Mask
+    held_out: Mask
+
+
+def make_splits(
+    unit: Integers,
+    usable: Mask,
+    *,
+    seed: int,
+    folds: int | None = None,
+    held_out: Mask | None = None,
+    unit_name: str = "sentence",
+) -> list[Split]:
+    """Split the units (sentences or texts) of the `usable` words: 70/15/15, or as asked.
+
+    With `folds`, each unit is held out once. With `held_out`, those words are. Either way 15% of
+    the remaining units are dev.
+    """
+    pool = usable if held_out is None else usable & ~held_out
+    order = np.random.default_rng(seed).permutation(np.unique(unit[pool]))
+    needed = 2 if held_out is not None else max(folds or 0, 4 if folds == 2 else 3)
+    if len(order) < needed:
+        fix = {
+            "text": "Split by sentence with --split-by sentence.",
+            "sentence": "Add readings, or hold out less with --holdout or fewer --folds.",
+        }
+        raise FeaturestoreError(
+            f"This split needs at least {needed} {unit_name}s with measures to learn from, "
+            f"and there are {len(order)}. {fix[unit_name]}"
+        )
+
+    def words(units: Integers) -> Mask:
+        return pool & np.isin(unit, units)
+
+    def split(rest: Integers, dev_units: float, scored: Mask) -> Split:
+        cut = max(1, round(dev_units))
+        return Split(words(rest[cut:]), words(rest[:cut]), scored)
+
+    if held_out is not None:
+        return [split(order, DEV_SHARE * len(order), held_out)]
+    if folds is None:
+        cut = max(1, round(HELD_OUT_SHARE * len(order)))
+        return [split(order[cut:], DEV_SHARE * len(order), words(order[:cut]))]
+    splits, start = [], 0
+    for fold in np.array_split(order, folds):
+        rest = np.roll(order, -start)[len(fold) :]
+        splits.append(split(rest, DEV_SHARE * len(rest), words(fold)))
+        start += len(fold)
+    return splits

@@ -1,0 +1,249 @@
+"""`train`: fit a model of reading measures, score it on held-out sentences, and store the run."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from featurestore.errors import FeaturestoreError, choose
+from featurestore.progress import note, progress, warn
+from featurestore.store.connection import Connection, read
+from featurestore.store.corpora import get_corpus
+from featurestore.store.files import digest
+from featurestore.store.location import Db, beside
+from featurestore.store.results import Run, save_run, take_in
+from featurestore.store.selection import Selection, select_features
+from featurestore.store.steps import resource_digests, versions_of
+from featurestore.store.terms import FeatureList, items_of
+from featurestore.training import loading
+from featurestore.training.ablation import (
+    ABLATIONS,
+    BASELINE,
+    Checkpoints,
+    Variant,
+    ablation_rows,
+    variants_of,
+)
+from featurestore.training.examples import MEMORY_GB, Integers, Mask, Words
+from featurestore.training.experiment import Experiment
+from featurestore.training.model_files import model_bytes
+from featurestore.training.models import DEFAULT_MODEL, model_name
+from featurestore.training.results import Training, by_target
+from featurestore.training.scores import Errors, over_seeds
+from featurestore.training.splits import Split, make_splits
+
+LARGEST_SEED = 2**30
+
+
+def train(
+    features: FeatureList,
+    *,
+    corpus: str | None = None,
+    target: FeatureList | None = None,
+    model: str = DEFAULT_MODEL,
+    ablate: FeatureList | None = None,
+    name: str | None = None,
+    seeds: int = 1,
+    seed: int = 0,
+    folds: int | None = None,
+    holdout: str | None = None,
+    split_by: str = "sentence",
+    final: bool = False,
+    memory_gb: float = MEMORY_GB,
+    db: Db = None,
+) -> Training:
+    """Predict each word's mean over readers of the `target` measures from `features`.
+
+    `seed` fixes the split, and the models get the seeds `seed`, `seed + 1`, and so on. The rows of
+    a published test split are never learnt from; `holdout="split = 'test'"` scores on them.
+    """
+    model = model_name(model)
+    split_by = choose("unit to split by", split_by, ("sentence", "text"))
+    ablations = [choose("ablation", how, ABLATIONS) for how in items_of(ablate or "")]
+    _check_numbers(seeds, seed, folds, holdout)
+
+    take_in(db)
+    with read(db) as connection:
+        found = get_corpus(connection, corpus)
+        corpus = found.corpus
+        selection = _select(connection, corpus, features, "individual" in ablations)
+        targets = loading.choose_targets(connection, corpus, target)
+        keys = loading.read_keys(connection, corpus)
+        observed = loading.read_targets(connection, corpus, targets)
+        words = Words(keys["sentence"].to_numpy(), keys["text"].to_numpy(), observed)
+        unit = words.sentence if split_by == "sentence" else words.text
+        labelled = np.isin(words.sentence, words.sentence[np.isfinite(observed).any(1)])
+        usable = (
+            labelled & ~pc.equal(pc.utf8_lower(keys["split"]), "test").fill_null(False).to_numpy()
+        )
+        held_out = None
+        if holdout is not None:
+            met = loading.read_holdout(connection, corpus, holdout)
+            held_out = _checked_holdout(holdout, met, labelled, unit, split_by, keys)
+        splits = make_splits(
+            unit, usable, seed=seed, folds=folds, held_out=held_out, unit_name=split_by
+        )
+        _check_targets(targets, words, splits)
+        resources = resource_digests(connection, [f"tokens:{corpus}"])
+        chunks = loading.read_features(connection, selection, words.sentence, memory_gb)
+
+    settings = {
+        "features": ",".join(items_of(features)),
+        "target": targets,
+        "model": model,
+        "ablate": ablations,
+        "seeds": seeds,
+        "seed": seed,
+        "folds": folds,
+        "holdout": holdout,
+        "split_by": split_by,
+        "final": final,
+    }
+    name = name or f"{corpus}-{model}-{digest(settings)[:6]}"
+    inputs = [loading.as_input(term) for term in selection.terms]
+    names = tuple(feature.name for feature in inputs)
+    seed_list = range(seed, seed + seeds)
+    with chunks:
+        if chunks.streamed:
+            note(f"The features take over {memory_gb:g} GB, so each epoch streams them from disk.")
+        experiment = Experiment(model, inputs, chunks, words, unit, splits)
+        plans = {how: variants_of(how, inputs) for how in ablations}
+        checkpoints = Checkpoints(beside(db, "work") / "ablation", experiment)
+        errors = _ablate(checkpoints, [v for plan in plans.values() for v in plan], seed_list)
+        files, full = _fit_all_features(experiment, seed_list, usable if final else None)
+
+    first = splits[0]
+    parts = {"train": first.train, "dev": first.dev, "held_out": experiment.held_out}
+    result = Training(
+        run=name,
+        corpus=corpus,
+        simulated=found.simulated,
+        model=model,
+        features=list(names),
+        seeds=seeds,
+        final=final,
+        words={part: int(rows.sum()) for part, rows in parts.items()},
+        mae=by_target(full.mae(), targets),
+        sd=by_target(full.sd(), targets),
+        unused=experiment.unused,
+        ablation=[
+            row
+            for how, plan in plans.items()
+            for row in ablation_rows(
+                how, {v: errors.get(v.features, full) for v in plan}, targets, experiment.unused
+            )
+        ],
+    )
+    definitions = {
+        term.name: {"spec": term.spec, "kind": term.kind, "definition": term.definition}
+        for term in selection.terms
+    }
+    save_run(
+        db,
+        Run(
+            name,
+            "ablation" if ablations else "train",
+            corpus,
+            settings=settings,
+            results=result.to_json(),
+            inputs={"features": definitions, "resources": resources},
+            versions=versions_of(["numpy", "torch", "lightgbm"]),
+            tables=result.tables(),
+            files=files,
+        ),
+    )
+    checkpoints.clear()
+    return result
+
+
+def _ablate(
+    checkpoints: Checkpoints, variants: Sequence[Variant], seeds: range
+) -> dict[tuple[str, ...], Errors]:
+    """The errors of each feature list, but for those that amount to all the features."""
+    experiment = checkpoints.experiment
+    needed = {feature.name for feature in experiment.inputs} - set(experiment.unused)
+    lists = {v.features: v.label for v in variants if not needed <= set(v.features)}
+    errors = {}
+    with progress("Ablation", len(lists)) as advance:
+        for features, label in lists.items():
+            resumed = checkpoints.resumed
+            errors[features] = over_seeds([checkpoints.errors(features, seed) for seed in seeds])
+            how = " (resumed)" if checkpoints.resumed > resumed else ""
+            note(f"{len(errors)}/{len(lists) + 1} {label}: {errors[features].mae()[0]:.3f}{how}")
+            advance(1)
+    return errors
+
+
+def _fit_all_features(
+    experiment: Experiment, seeds: range, final_rows: Mask | None
+) -> tuple[dict[str, bytes], Errors]:
+    """The run's own models as files, and their held-out errors from before any refit."""
+    files, errors = {}, []
+    with progress("Seeds", len(seeds)) as advance:
+        for seed in seeds:
+            models, scored = experiment.fit([feature.name for feature in experiment.inputs], seed)
+            errors.append(scored)
+            if final_rows is not None:
+                models = [experiment.refit(models, final_rows, seed)]
+            for index, fitted in enumerate(models):
+                files[f"model-{seed}-{index}.safetensors"] = model_bytes(fitted)
+            advance(1)
+    return files, over_seeds(errors)
+
+
+def _select(
+    connection: Connection, corpus: str, features: FeatureList, with_baseline: bool
+) -> Selection:
+    selection = select_features(connection, corpus, features)
+    names = {term.name for term in selection.terms}
+    if with_baseline and (missing := [name for name in BASELINE if name not in names]):
+        added = select_features(connection, corpus, missing).terms
+        selection = replace(selection, terms=[*added, *selection.terms])
+    for term in selection.terms:
+        if term.from_measure:
+            warn(f"{term.name} is derived from a reading measure, and may give the answer away.")
+    return selection
+
+
+def _check_numbers(seeds: int, seed: int, folds: int | None, holdout: str | None) -> None:
+    if seeds < 1:
+        raise FeaturestoreError(f"--seeds is how many models to train: 1 or more, not {seeds}.")
+    if not 0 <= seed <= LARGEST_SEED:
+        raise FeaturestoreError(f"--seed must be from 0 to {LARGEST_SEED}, not {seed}.")
+    if folds is not None and folds < 2:
+        raise FeaturestoreError(f"--folds must be 2 or more, not {folds}.")
+    if folds is not None and holdout is not None:
+        raise FeaturestoreError("--folds and --holdout each say what is held out. Give one.")
+
+
+def _checked_holdout(
+    condition: str, met: Mask, labelled: Mask, unit: Integers, unit_name: str, keys: pa.Table
+) -> Mask:
+    if not (met & labelled).any():
+        found = "only words that have no measures" if met.any() else "no word"
+        raise FeaturestoreError(f'--holdout "{condition}" selects {found}: nothing can be scored.')
+    if (cut := ~met & np.isin(unit, unit[met])).any():
+        [word] = keys.slice(int(cut.argmax()), 1).to_pylist()
+        place = f"sentence {word['sentence_no']} of " * (unit_name == "sentence")
+        raise FeaturestoreError(
+            f'--holdout "{condition}" cuts {place}text {word["text_id"]} in two, so the model '
+            f"would learn from the neighbours of held-out words. Select whole {unit_name}s."
+        )
+    return met & labelled
+
+
+def _check_targets(targets: Sequence[str], words: Words, splits: Sequence[Split]) -> None:
+    if "mean" in targets:
+        raise FeaturestoreError(
+            'A measure named "mean" would be confused with the mean score. Leave it out of '
+            "--target, or give it a role when you ingest it, with --column."
+        )
+    for split in splits:
+        seen = np.isfinite(words.targets[split.train]).any(0)
+        if not seen.all():
+            raise FeaturestoreError(
+                f"{targets[int(seen.argmin())]} has no value in the training part. "
+                "Leave it out of --target, or try another --seed."
+            )
