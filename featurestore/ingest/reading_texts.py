@@ -59,9 +59,7 @@ def rows_on_texts(
         if versions and _needs_conditions(
             rows.claims, (other := read(versions)).claims, known, may_add
         ):
-            note(
-                f"Items differ by condition, so text_id is {versions[0].roles['text_id']}."
-            )
+            note(f"Items differ by condition, so text_id is {versions[0].roles['text_id']}.")
             rows = other
         return replace(rows, claims=with_corpus_spelling(rows.claims, known))
     if "sentence_no" in roles and (may_add or len(known) > 1):

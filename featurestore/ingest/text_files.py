@@ -42,7 +42,9 @@ def format_of(name: str, data: bytes) -> str:
         return "table"
     # Without its zero bytes, the header of a UTF-16 file is ASCII.
     first_line = data[:4_000].replace(b"\0", b"").decode("ascii", "ignore").splitlines()[:1]
-    headers = {plain_header(cell) for line in first_line for cell in re.split("[\t,;]", line)}
+    if not first_line or first_line[0].rstrip().endswith((".", "!", "?", ",", ";")):
+        return "plain"
+    headers = {plain_header(cell) for cell in re.split("[\t,;]", first_line[0])}
     has_words = headers & {*TEXT_ALIASES["text"], *WORD_ALIASES["word"]}
     keys = (*TEXT_ALIASES["text_id"], *WORD_ALIASES["word_no"], *WORD_ALIASES["sentence_no"])
     return "table" if has_words and headers & set(keys) - has_words else "plain"

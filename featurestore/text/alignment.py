@@ -120,7 +120,8 @@ def _best_links(
 def _fits(pieces: Sequence[str], words: Sequence[str], opposite: bool) -> Iterator[tuple[int, int]]:
     """How many of the next rows can be how many of the next words."""
     piece, word = pieces[0], words[0]
-    if ((piece or opposite) and difference(piece, word)) or (opposite and _similarity(piece, word) >= MIN_SIMILARITY):
+    is_same = (piece or opposite) and difference(piece, word)
+    if is_same or (opposite and _similarity(piece, word) >= MIN_SIMILARITY):
         yield 1, 1
     for count in range(2, len(pieces) + 1):
         if all(pieces[:count]) and match_key("".join(pieces[:count])) == match_key(word) != "":

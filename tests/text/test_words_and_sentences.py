@@ -1,0 +1,75 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from featurestore.text.sentences import sentence_numbers, split_sentences
+from featurestore.text.words import fold_accents, split_words, strip_punctuation, word_spans
+
+
+def test_a_badly_decoded_ellipsis_does_not_split_a_word():
+    assert split_words('llevan\x85" y') == ['llevan\x85"', "y"]
+
+
+def test_a_no_break_space_separates_words():
+    assert split_words("10\u00a0km\tof\r\nroad") == ["10", "km", "of", "road"]
+
+
+@pytest.mark.parametrize(
+    ("word", "core"),
+    [
+        ("\"don't,", "don't"),
+        ("¿Qué?", "Qué"),
+        ("cafe\u0301.", "cafe\u0301"),
+        ("है,", "है"),
+        ("—", ""),
+    ],
+)
+def test_only_the_punctuation_at_the_edges_is_stripped(word, core):
+    assert strip_punctuation(word) == core
+
+
+def test_accents_fold_but_devanagari_vowels_stay():
+    assert fold_accents("canción niña मुझे") == "cancion nina मुझे"
+
+
+@given(st.text())
+def test_spans_point_to_the_words(text):
+    assert [text[start:end] for start, end in word_spans(text)] == split_words(text)
+
+
+@pytest.mark.parametrize(
+    ("language", "marked"),
+    [
+        ("en", "Dr. Lee met Mrs. Park. | They left."),
+        ("en", "J. K. Smith joined the U.S. Army. | He left the U.S. | The end."),
+        ("en", '"Stop!" she said. | "Why?" | He stopped.'),
+        ("en", "See No. 5 first. | No. | It costs 3.50 now."),
+        ("en", "So did I. | Anna laughed."),
+        ("en", "Well... maybe not. | Wait… | What?"),
+        ("en", "Bring pens, ink, etc. and paper (e.g. A4). | Thanks."),
+        ("es", "¿Vienes? —preguntó la Sra. Díaz. | —¡Ya voy! | ¿Y tú?"),
+        ("es", "Vive en EE. UU. desde 1990. | «No vuelvo». | Y no volvió."),
+        ("fr", "« Bonjour ! » | Il part ? | Oui."),
+        ("de", "Am 3. Oktober kam er, z.B. mit Prof. Weber. | Dann ging er."),
+        ("zh", "他 来了。 | 她 走了。"),
+    ],
+)
+def test_sentences_end_where_a_reader_would_stop(language, marked):
+    found = split_sentences(marked.replace("| ", ""), language)
+    assert " | ".join(" ".join(sentence) for sentence in found) == marked
+
+
+def test_an_empty_line_ends_a_title_but_a_line_break_ends_nothing():
+    assert split_sentences("The Mill\r\n\r\nIt burned\r\nDown there.") == [
+        ["The", "Mill"],
+        ["It", "burned", "Down", "there."],
+    ]
+
+
+@given(st.text('aB. !?»"\n-1', max_size=60))
+def test_splitting_keeps_every_word_in_order(text):
+    words = split_words(text)
+    assert [word for sentence in split_sentences(text) for word in sentence] == words
+    numbers = sentence_numbers(words)
+    assert sorted(set(numbers)) == list(range(1, len(set(numbers)) + 1))
+    assert numbers == sorted(numbers)
