@@ -13,6 +13,7 @@ from featurestore.statistics.formula.terms import Formula, Term, parse_formula, 
 from featurestore.statistics.formula.values import columns_in
 from featurestore.statistics.held_out import cross_validate
 from featurestore.statistics.mixed.fit import Fit
+from featurestore.statistics.mixed.threads import one_thread
 from featurestore.statistics.models import FAMILIES, Fitter, Model, build_models
 from featurestore.statistics.nesting import likelihood_ratios
 from featurestore.statistics.sample import Sample, Source, select_sample
@@ -144,6 +145,7 @@ def _residual_effects(
     return found
 
 
+@one_thread()
 def run_comparison(request: Request, source: Source) -> Comparison:
     """Fit every model on the same rows, and compare them."""
     names = [request.name, *request.add]

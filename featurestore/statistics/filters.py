@@ -27,7 +27,9 @@ def condition(where: str, columns: Iterable[str]) -> str:
 
     def quoted(match: re.Match[str]) -> str:
         name = _name(match)
-        return identifier(name) if name and (match[2] or ("." in name and name in known)) else match[0]
+        return (
+            identifier(name) if name and (match[2] or ("." in name and name in known)) else match[0]
+        )
 
     try:
         return str(duckdb.SQLExpression(_PARTS.sub(quoted, where)))
@@ -38,6 +40,6 @@ def condition(where: str, columns: Iterable[str]) -> str:
 def faulty(where: str, error: Exception) -> FeaturestoreError:
     cause = str(error).partition("\n")[0].partition("Error: ")[2].rstrip(".!")
     return FeaturestoreError(
-        f"--where \"{where}\" failed: {cause}. Write a condition in SQL, such as \"length > 2 AND "
+        f'--where "{where}" failed: {cause}. Write a condition in SQL, such as "length > 2 AND '
         "reader <> 'p01'\"."
     )

@@ -35,6 +35,7 @@ class Source:
     rows: int
     left_out: dict[str, int] = field(default_factory=dict)
     skipped: Mask | None = None  # rows whose word was not fixated, at least on the first pass
+    required: dict[str, Mask] = field(default_factory=dict)  # rows to keep, by why others aren't
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ def _missing(value: Value) -> Mask:
     if isinstance(value, Factor):
         return value.codes < 0
     if isinstance(value, Matrix):
-        return ~np.isfinite(value.values).all(axis=1)
+        return ~np.isfinite(value.values.sum(axis=1))
     return ~np.isfinite(value)
 
 
@@ -105,6 +106,9 @@ def select_sample(
         lost = [v for v in variables if name in columns_in(v)]
         if any("is.na(" not in str(variable) for variable in lost):
             leave_out(_missing(columns[name]), f"{name} is missing")
+
+    for reason, usable in source.required.items():
+        leave_out(~usable, reason)
 
     values = {variable: evaluate(variable, columns) for variable in variables}
     for variable, value in values.items():

@@ -38,7 +38,10 @@ class Constant:
     def __str__(self) -> str:
         if isinstance(self.value, bool):
             return str(self.value).upper()
-        return f'"{self.value}"' if isinstance(self.value, str) else f"{self.value:.15g}"
+        if isinstance(self.value, str):
+            return f"'{self.value}'" if '"' in self.value else f'"{self.value}"'
+        # R takes the shorter of the two: 10000, but 1e+05.
+        return min(f"{self.value:.15g}", re.sub(r"\.?0*e", "e", f"{self.value:.14e}"), key=len)
 
 
 @dataclass(frozen=True)

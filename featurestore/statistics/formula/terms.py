@@ -103,7 +103,9 @@ class _Expansion:
             if operator == "^":
                 terms = self._power(terms, operand)
             else:
-                terms = self._join(terms, operator, self._expand(operand, adding != (operator == "-")))
+                terms = self._join(
+                    terms, operator, self._expand(operand, adding != (operator == "-"))
+                )
         return terms
 
     def _cross(self, left: list[int], right: list[int]) -> list[int]:

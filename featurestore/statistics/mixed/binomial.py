@@ -169,13 +169,13 @@ def fit_binomial(
             "Check --where, and whether a term has values for only one outcome."
         )
     constant = -2 * float(log_choose(trials, successes).sum()) if trials.max() > 1 else 0.0
-    keys = [offset, *columns.values()]
+    keys: list[Floats | Integers] = [offset, *columns.values()]
     keys += [key for term in terms for key in (term.codes, *term.values.T)]
     kept, kinds = _distinct_rows([key for key in keys if key.min() < key.max()] or [offset])
     effects = RandomEffects([term.take(kept) for term in terms])
     basis = Basis.of({name: column[kept] for name, column in columns.items()}, len(kept))
-    counts = np.bincount(kinds, successes), np.bincount(kinds, trials)
-    laplace = _Laplace(effects, basis.vectors.T, *counts, offset[kept])
+    successes, trials = (np.bincount(kinds, each).astype(float) for each in (successes, trials))
+    laplace = _Laplace(effects, basis.vectors.T, successes, trials, offset[kept])
 
     plain = laplace.without_random_effects()
     if terms:

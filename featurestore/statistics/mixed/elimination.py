@@ -18,6 +18,7 @@ from scipy.linalg import lapack
 from featurestore.statistics.mixed.cells import mix, outer_dots
 from featurestore.statistics.mixed.effects import Floats
 from featurestore.statistics.mixed.layout import CrossProducts, Layout, Link
+from featurestore.statistics.mixed.threads import threads_for
 
 
 def _each(left: Floats, right: Floats) -> Floats:
@@ -36,11 +37,12 @@ def _invert(matrix: Floats) -> tuple[Floats, float]:
     """The inverse and log-determinant of a positive definite matrix, which is overwritten."""
     if not matrix.size:
         return matrix, 0.0
-    factor, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
-    if failed:
-        raise np.linalg.LinAlgError("rounding left the random effects' matrix indefinite")
-    log_determinant = 2 * float(np.log(np.diag(factor)).sum())
-    lower, _ = lapack.dpotri(factor, lower=True, overwrite_c=True)
+    with threads_for(len(matrix)):
+        factor, failed = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)
+        if failed:
+            raise np.linalg.LinAlgError("rounding left the random effects' matrix indefinite")
+        log_determinant = 2 * float(np.log(np.diag(factor)).sum())
+        lower, _ = lapack.dpotri(factor, lower=True, overwrite_c=True)
     inverse = np.add(lower, lower.T, order="C")
     np.fill_diagonal(inverse, np.diag(lower))
     return inverse, log_determinant

@@ -91,7 +91,7 @@ class Layout:
         keys = [self._head.codes * self.tail_size + place for place, _ in self._tail_columns]
         cells = self._choose_cells(keys, dense=len(chain) > 1)
         self._cell_of_row = [cells.locate(key) for key in keys]
-        self.links = []
+        self.links: list[Link] = []
         for index, following in zip(chain, [*chain[1:], None], strict=True):
             own, parent, to_parent = groupings[index], None, None
             if following is not None:

@@ -238,7 +238,9 @@ class Search:
         if start is None:
             first = self.approach(self.at([0.5 * eye for eye in eyes], fixed))
         else:
-            first = self.at([root + 1e-4 * eye for root, eye in zip(start, eyes, strict=True)], fixed)
+            first = self.at(
+                [root + 1e-4 * eye for root, eye in zip(start, eyes, strict=True)], fixed
+            )
         results = [self.minimize(first)]
         groupings = self._effects.groupings
         if len(groupings[0].codes) <= 2_000 and sum(g.size for g in groupings) <= 500:
