@@ -1,0 +1,119 @@
+"""An incremental parser: it reads left to right and never sees a later word."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from featurestore.errors import FeaturestoreError
+from featurestore.predictors.base import run_predictor
+from featurestore.predictors.parser.annotator import Incremental, primary_language
+from featurestore.predictors.parser.catalogue import named_treebank, training_of, treebanks
+from featurestore.predictors.parser.model import WEIGHTS, Parser, read_description
+from featurestore.predictors.parser.scores import gold_token_scores, tokenization_f1
+from featurestore.predictors.parser.training import Training, read_parsed
+from featurestore.predictors.treebanks import Sources, as_paths
+from featurestore.progress import warn
+from featurestore.store.corpora import find_corpus
+from featurestore.store.location import Db, PathLike
+from featurestore.store.steps import Outcome
+
+__all__ = ["annotate_incremental", "evaluate_parser", "train_parser"]
+
+
+def train_parser(
+    files: Sources,
+    *,
+    model: PathLike | None = None,
+    dev: Sources = (),
+    epochs: int | None = None,
+    seed: int | None = None,
+    include: str | None = None,
+    exclude: Sequence[str] = (),
+    encoding: str | None = None,
+    data: PathLike | None = None,
+) -> dict[str, Any]:
+    """Train a parser on CoNLL-U files, or on one treebank of the catalogue, such as `ud-english`.
+
+    It is saved in the folder `model`, or else in the cache, unless that very parser is there.
+    `dev` files choose among the last epochs. In folders and archives, `include` is a glob on file
+    names; `exclude` has globs on the `# newdoc` ids of documents not to train on.
+    """
+    paths = as_paths(files)
+    if not paths:
+        raise FeaturestoreError("There is nothing to train on. Name a CoNLL-U file.")
+    manifest = named_treebank(paths[0]) if len(paths) == 1 else None
+    given: dict[str, Any] = {
+        "dev": as_paths(dev) or None,
+        "epochs": epochs,
+        "seed": seed,
+        "include": include,
+        "exclude": exclude or None,
+        "encoding": encoding,
+    }
+    training = training_of(manifest, data) if manifest else Training(paths)
+    training = replace(training, **{k: value for k, value in given.items() if value is not None})
+    folder = training.saved(Path(model).expanduser() if model else None)
+    record = read_description(folder).training
+    return {"model": str(folder), **{k: value for k, value in record.items() if k != "settings"}}
+
+
+def evaluate_parser(
+    files: Sources, *, model: PathLike, encoding: str | None = None, data: PathLike | None = None
+) -> dict[str, float]:
+    """Score a parser on CoNLL-U files, in percent. `model` is a folder or a catalogue treebank.
+
+    `upos`, `morpho`, `uas` and `las` are on gold tokens, punctuation included, and `las` ignores
+    relation subtypes. `tokenization_f1` is on the raw words.
+    """
+    trees = [tree for path in as_paths(files) for tree in read_parsed(path, None, (), encoding)]
+    if not trees:
+        raise FeaturestoreError("There is nothing to score on. Name a CoNLL-U file.")
+    manifest = named_treebank(model)
+    parser = Parser.load(training_of(manifest, data).saved() if manifest else as_paths(model)[0])
+    return {
+        **gold_token_scores(parser.network, parser.vocabulary, trees),
+        "tokenization_f1": tokenization_f1(parser.tokenizer, trees),
+        "sentences": len(trees),
+        "words": sum(len(tree.nodes) for tree in trees),
+    }
+
+
+def annotate_incremental(
+    *,
+    model: PathLike | None = None,
+    name: str | None = None,
+    corpus: str | None = None,
+    db: Db = None,
+    data: PathLike | None = None,
+) -> Outcome:
+    """Give each word its syntax, and the parser's stack and entropies as it read that word.
+
+    `model` is a parser's folder or a treebank of the catalogue, by default the one in the corpus's
+    language. A treebank's parser is trained on first use, and cached.
+    """
+    options = dict(locals())
+    language = primary_language(find_corpus(db, corpus).language)
+    if model is None:
+        manifest = next((m for m in treebanks().values() if m.language == language), None)
+        if manifest is None:
+            raise FeaturestoreError(
+                f'The catalogue has no treebank for the language "{language}". Train a parser with '
+                "`featurestore parser train FILE.conllu --model DIR`, and give it as --model."
+            )
+    elif (manifest := named_treebank(model)) is None:
+        [folder] = as_paths(model)
+        read_description(folder)
+        annotator = Incremental(name, lambda: folder)
+        annotator.files = [folder / WEIGHTS]
+        return run_predictor(annotator, corpus=corpus, db=db, options=options)
+    elif manifest.language != language:
+        warn(f'{manifest.name} is in "{manifest.language}", but the corpus is in "{language}".')
+
+    # The step is keyed by the training, so an up-to-date store needs no parser in the cache.
+    training = training_of(manifest, data)
+    annotator = Incremental(
+        name, training.saved, language if manifest.language == language else None
+    )
+    annotator.settings = {"treebank": manifest.name, "parser": training.key}
+    return run_predictor(annotator, corpus=corpus, db=db, options=options)
