@@ -40,7 +40,7 @@ def score_embedding(
     encoding: str | None = None,
     corpus: str | None = None,
     db: Db = None,
-    data: str | Path | None = None,
+    data: PathLike | None = None,
 ) -> Outcome:
     """Store each word's cosine to the `window` words before it.
 

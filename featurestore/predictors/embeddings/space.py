@@ -24,7 +24,7 @@ from featurestore.predictors.embeddings.training import METHODS, Training
 from featurestore.progress import warn
 from featurestore.store.location import PathLike
 
-Sources = str | Path | Sequence[str | Path]
+Sources = PathLike | Sequence[PathLike]
 
 LOW_COVERAGE = 0.8
 
@@ -65,7 +65,7 @@ def find_space(
     include: str | None = None,
     encoding: str | None = None,
     fold_accents: bool = False,
-    data: str | Path | None = None,
+    data: PathLike | None = None,
     **training: int | None,
 ) -> Space:
     """Check the options that `score embedding` and `sweep` share. None is an option left out."""

@@ -1,0 +1,169 @@
+"""`agreement`: how well each predictor follows cloze, beside how well cloze follows itself."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from featurestore.errors import FeaturestoreError
+from featurestore.progress import note
+from featurestore.statistics import word_values
+from featurestore.statistics.correlation import (
+    FEWEST_CLUSTERS,
+    FEWEST_WORDS,
+    Estimate,
+    Floats,
+    Integers,
+    pearson,
+    spearman,
+    split_half,
+)
+from featurestore.store.connection import Connection, read, records
+from featurestore.store.corpora import get_corpus
+from featurestore.store.files import digest
+from featurestore.store.location import Db
+from featurestore.store.quoting import identifier
+from featurestore.store.results import Run, take_in
+from featurestore.store.steps import versions_of
+from featurestore.store.terms import FeatureList
+
+MOST_RESAMPLES = 100_000
+SCALES = ("cloze_logit", "cloze_p", "cloze_surprisal_bits")
+FEWEST_ANSWERS = 6  # so that each half has the three that a logit needs
+
+
+def agreement(
+    *,
+    features: FeatureList | None = None,
+    against: str = word_values.DEFAULT_CLOZE,
+    where: str | None = None,
+    same_words: bool = False,
+    resamples: int = 1000,
+    seed: int = 0,
+    name: str | None = None,
+    corpus: str | None = None,
+    db: Db = None,
+) -> Run:
+    """Correlate features with the column `against`, and store the run.
+
+    By default the features are every scorer's surprisal or cosine. Each is taken over the words
+    that it has a value for or, with `same_words`, over those that all have.
+    """
+    if not 100 <= resamples <= MOST_RESAMPLES or seed < 0:
+        raise FeaturestoreError(
+            f"--resamples must be from 100 to {MOST_RESAMPLES:,}, and --seed from 0 up."
+        )
+    take_in(db)
+    with read(db) as connection:
+        found = get_corpus(connection, corpus)
+        corpus, words = found.corpus, word_values.read_words(connection, found)
+        word_values.check_run_name(connection, name, "agreement")
+        against, target, inputs = word_values.read_target(connection, corpus, against, words)
+        features = features or _scorers(connection, corpus)
+        values = word_values.WordValues({}, {})
+        if features:
+            values = word_values.read_values(connection, corpus, features, words)
+        cloze = _Cloze(connection, corpus, against, words) if against in SCALES else None
+
+    usable = np.isfinite(target) & word_values.passes(where, words, corpus, db)
+    for column in values.columns.values() if same_words else ():
+        usable &= np.isfinite(column)
+    if usable.sum() < FEWEST_WORDS:
+        raise FeaturestoreError(
+            f"Only {usable.sum()} words of {corpus} have {against} and pass --where and "
+            f"--same-words. A correlation needs {FEWEST_WORDS}."
+        )
+    sentences = _sentence_numbers(words)
+    if len(np.unique(sentences[usable])) < FEWEST_CLUSTERS:
+        note(f"There are no intervals, which need at least {FEWEST_CLUSTERS} sentences.")
+
+    predictors = []
+    for feature, column in values.columns.items():
+        rows = usable & np.isfinite(column)
+        sample = (column[rows], target[rows], sentences[rows], resamples, seed)
+        estimates = _fields("r", pearson(*sample)) | _fields("rho", spearman(*sample))
+        predictors.append({"feature": feature, "words": int(rows.sum()), **estimates})
+    reliability = cloze and cloze.reliability(usable, sentences, resamples, seed)
+
+    settings = {"features": list(values.columns), "against": against, "where": where}
+    settings |= {"same_words": same_words, "resamples": resamples, "seed": seed}
+    name = name or f"agreement-{digest([corpus, settings])[:6]}"
+    results = {"run": name, "corpus": corpus, "simulated": found.simulated, "against": against}
+    results |= {"predictors": predictors, "reliability": reliability}
+    label = f"{corpus}{' (simulated)' if found.simulated else ''}, with 95% intervals"
+    tables = {f"Correlation with {against} on {label}": predictors} if predictors else {}
+    if reliability:
+        tables[f"Split-half reliability of {against} on {label}"] = [reliability]
+    inputs["features"] |= values.definitions
+    run = Run(name, "agreement", corpus, settings, results, inputs, versions_of(["numpy"]), tables)
+    return word_values.keep_run(db, run)
+
+
+def _scorers(connection: Connection, corpus: str) -> list[str]:
+    rows = connection.execute(
+        """
+        SELECT feature.name FROM stored_features AS feature JOIN steps ON step = steps.name
+        WHERE feature.corpus = ? AND starts_with(command, 'score ')
+            AND substr(feature.name, length(producer) + 2) IN ('surprisal_bits', 'cosine')
+        ORDER BY feature.name
+        """,
+        [corpus],
+    ).fetchall()
+    names = [name for (name,) in rows]
+    if not names:
+        note(f"{corpus} has no scores yet. Add some with `featurestore score`, or give --features.")
+        return []
+    # A scorer can have no value at all, and naming it would then be an error.
+    counts = ", ".join(f"count({identifier(name)})" for name in names)
+    query = f"SELECT {counts} FROM token_features WHERE corpus = ?"
+    [found] = connection.execute(query, [corpus]).fetchall()
+    return [name for name, count in zip(names, found, strict=True) if count]
+
+
+def _sentence_numbers(words: pa.RecordBatch) -> Integers:
+    texts = words["text_id"].dictionary_encode().indices.to_numpy()
+    keys = np.stack([texts, words["sentence_no"].to_numpy()])
+    return np.cumsum(np.diff(keys, prepend=-1).any(axis=0))
+
+
+def _fields(name: str, estimate: Estimate) -> dict[str, float | None]:
+    values = {name: estimate.value, f"{name}_low": estimate.low, f"{name}_high": estimate.high}
+    return {key: None if np.isnan(value) else float(value) for key, value in values.items()}
+
+
+class _Cloze:
+    """Each word's answers, and the corpus's rules for scoring them."""
+
+    def __init__(self, connection: Connection, corpus: str, scale: str, words: pa.RecordBatch):
+        columns = word_values.read_values(connection, corpus, "cloze_n,cloze_p", words).columns
+        self.answers = np.nan_to_num(columns["cloze_n"]).astype(np.int64)
+        self.right = np.nan_to_num(columns["cloze_p"] * self.answers).round().astype(np.int64)
+        [self.rules] = records(connection, "FROM cloze_rules WHERE corpus = ?", [corpus])
+        self.scale = scale
+
+    def value(self, right: Integers, answers: Integers) -> Floats:
+        """The formulas of sql/features/cloze.sql, for a part of the answers."""
+        if self.scale == "cloze_p":
+            return right / answers
+        if self.scale == "cloze_logit":
+            clip = self.rules["logit_clip"]
+            clipped = np.clip(right, clip, answers - clip)
+            return np.log10(clipped / (answers - clipped))
+        added = self.rules["pseudocount"]
+        return np.log2((answers + added * self.rules["vocabulary"]) / (right + added))
+
+    def reliability(
+        self, usable: NDArray[np.bool_], sentences: Integers, splits: int, seed: int
+    ) -> dict[str, Any]:
+        """The ceiling, √reliability, is the r that a perfect predictor could expect."""
+        rows = usable & (self.answers >= FEWEST_ANSWERS)
+        half, whole = split_half(
+            self.right[rows], self.answers[rows], self.value, sentences[rows], splits, seed
+        )
+        return {
+            "words": int(rows.sum()),
+            "half_r": _fields("r", half)["r"],
+            **_fields("reliability", whole),
+            "ceiling": float(np.sqrt(whole.value)) if whole.value >= 0 else None,
+        }
