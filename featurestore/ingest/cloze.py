@@ -34,7 +34,7 @@ from featurestore.store.connection import read
 from featurestore.store.corpora import find_corpus
 from featurestore.store.files import checksum
 from featurestore.store.location import Db, PathLike
-from featurestore.store.steps import Outcome
+from featurestore.store.steps import Outcome, Step
 from featurestore.store.writing import write
 
 COMMAND = "ingest cloze"
@@ -109,8 +109,7 @@ def ingest_cloze(
         others = cloze_storage.other_sources(connection, corpus, sources)
         before = stored_rules(connection, corpus)
     rules = (before if before and others and not replace else Rules()).changed(given)
-    settings |= {"items": items and checksum(items), **_as_settings(given, corrections)}
-    step = plan_ingest(db, COMMAND, corpus, paths, settings)
+    step = _plan(db, corpus, paths, settings | given, items=items, corrections=corrections)
     is_settled = rules == before and not (replace and others) and not dry_run
     if is_settled and (done := already_ingested(db, step)):
         return done
@@ -166,8 +165,14 @@ def _listed(values: Sequence[str]) -> list[str]:
     return [values] if isinstance(values, str) else [str(value) for value in values]
 
 
-def _as_settings(given: Mapping[str, Any], corrections: PathLike | None) -> dict[str, Any]:
-    return {**given, "corrections": corrections and checksum(corrections)}
+def _plan(
+    db: Db, corpus: str, paths: list[Path], settings: dict[str, Any], **tables: PathLike | None
+) -> Step:
+    """Side tables count by their content, and are named in the recipe that an export writes."""
+    named = {option: Path(path) for option, path in tables.items() if path}
+    checksums = {option: checksum(path) for option, path in named.items()}
+    step = plan_ingest(db, COMMAND, corpus, paths, settings | checksums)
+    return dataclasses.replace(step, options={option: path.name for option, path in named.items()})
 
 
 def _rescore(
@@ -241,6 +246,6 @@ def _report(before: Rules | None, rules: Rules, results: Mapping[str, Any]) -> N
         note(f"The scoring of the whole corpus changed. It was: {before.described()}.{back}")
     if results["words"] >= 20 and results["share_right"] < LOW_MEAN_CLOZE:
         warn(
-            f"Only {results['share_right']:.1%} of the answers are right. Check that each is on the "
-            "word that was to be guessed, not on the last word that was shown."
+            f"Only {results['share_right']:.1%} of the answers are right. Check that each is on "
+            "the word that was to be guessed, not on the last word that was shown."
         )

@@ -7,18 +7,26 @@ from collections.abc import Mapping
 from functools import cached_property
 
 import polars as pl
+from rapidfuzz.fuzz import ratio
 
 from featurestore.text.words import fold_accents
 
 BLANK = re.compile(r"_{2,}")
 # Where the context may end and an instruction begin, in a question's text.
-BREAK = re.compile(r"\s+-\s+|\s*\n\s*|[:?]\s+|\s*(?:_{2,}|\.{3}|…)\s*")
+BREAK = re.compile(r"\s+[-–—]\s+|\s*\n\s*|[:?]\s+|\s*(?:_{2,}|\.{3}|…)\s*")
 OUTER_BREAKS = 5
+SAME_INSTRUCTION = 80  # percent alike, as one that was retyped for a question still is
 
 
 def _letters(text: str) -> bytes:
     """Survey tools lose apostrophes and change quotes, so only letters and digits are compared."""
     return re.sub(r"[\W_]+", "", fold_accents(text).casefold()).encode()
+
+
+def _is_like(frame: tuple[str, str], usual: list[tuple[str, str]]) -> bool:
+    wording = _letters("".join(frame))
+    alike = (ratio(wording, _letters("".join(other))) >= SAME_INSTRUCTION for other in usual)
+    return not any(frame) or any(alike)
 
 
 class Contexts:
@@ -68,7 +76,7 @@ class Contexts:
         usual = [frame for frame, count in counts.most_common() if count > 1] or list(counts)
         contexts = {}
         for name, text in questions.items():
-            own = [framed[name]] if framed.get(name) in (*usual, ("", "")) else []
+            own = [framed[name]] if name in framed and _is_like(framed[name], usual) else []
             for before, after in (*own, *(frame for frame in usual if any(frame))):
                 if text.startswith(before) and text.endswith(after):
                     contexts[name] = text[len(before) : len(text) - len(after)]

@@ -51,7 +51,10 @@ SUSPECT_ANSWERS = ("NA", "-99", "NULL")
 
 @dataclass(frozen=True)
 class Answers:
-    """`frame` has `item` (a row of `items`), `participant`, `response`, `n`, `line`, `excluded_by`."""
+    """A file's items, and the answers to them.
+
+    `frame` has `item` (a row of `items`), `participant`, `response`, `n`, `line` and `excluded_by`.
+    """
 
     items: Table
     roles: Roles

@@ -111,9 +111,9 @@ def store_rules(connection: Connection, corpus: str, rules: Rules, step: str) ->
     settings["exclude_participants"] = list(rules.exclude_participants)
     for table in ("cloze_rules", "cloze_corrections"):
         connection.execute(f"DELETE FROM {table} WHERE corpus = ?", [corpus])
+    selected = ", ".join(f"${key} AS {key}" for key in ("corpus", *settings))
     connection.execute(
-        f"INSERT INTO cloze_rules (corpus, {', '.join(settings)}) VALUES (?{', ?' * len(settings)})",
-        [corpus, *settings.values()],
+        f"INSERT INTO cloze_rules BY NAME SELECT {selected}", {"corpus": corpus, **settings}
     )
     schema = dict.fromkeys(CORRECTION_ALIASES, pl.String)
     rows = pl.DataFrame(list(rules.corrections), schema=schema, orient="row")

@@ -18,7 +18,10 @@ from featurestore.store.steps import Step
 _REPEATS = """
     SELECT participant, text_id, word_no, word, places[1] AS first, places[2] AS second
     FROM (
-        SELECT token_id, participant, list(source || ', line ' || line ORDER BY source, line) AS places
+        SELECT
+            token_id,
+            participant,
+            list(source || ', line ' || line ORDER BY source, line) AS places
         FROM cloze_responses
         WHERE corpus = $1 AND participant IS NOT NULL AND excluded_by IS NULL
             AND NOT list_contains($3::VARCHAR[], participant)
@@ -86,9 +89,9 @@ def refuse_repeats(connection: Connection, corpus: str, keys: list[str], rules: 
     for row in records(connection, _REPEATS, [corpus, keys, list(rules.exclude_participants)]):
         raise FeaturestoreError(
             f"{row['first']} and {row['second']} both give the answer of {row['participant']} to "
-            f'word {row["word_no"]} of text {row["text_id"]}, "{row["word"]}". Nothing was stored.\n'
-            "Delete one, or count both with --keep-repeats. If this file corrects one that is "
-            "already stored, add --replace."
+            f'word {row["word_no"]} of text {row["text_id"]}, "{row["word"]}". '
+            "Nothing was stored.\nDelete one, or count both with --keep-repeats. If this file "
+            "corrects one that is already stored, add --replace."
         )
     overlap = """
         SELECT count(DISTINCT token_id) FROM cloze_responses
@@ -106,10 +109,8 @@ def refuse_repeats(connection: Connection, corpus: str, keys: list[str], rules: 
 
 def finish(connection: Connection, step: Step, corpus: str, rules: Rules) -> dict[str, Any]:
     """Put the rules in force, and count what the corpus now has."""
-    query = (
-        "SELECT DISTINCT participant FROM cloze_responses WHERE corpus = ? AND participant NOTNULL"
-    )
-    known = [name for (name,) in connection.execute(query, [corpus]).fetchall()]
+    query = "SELECT DISTINCT participant FROM cloze_responses WHERE corpus = ?"
+    known = [name for (name,) in connection.execute(query, [corpus]).fetchall() if name]
     for name in rules.exclude_participants:
         if name not in known:
             raise FeaturestoreError(

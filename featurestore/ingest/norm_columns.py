@@ -39,7 +39,8 @@ def value_columns(
     if not endings:
         raise FeaturestoreError(f"{table.name} has no column of values besides its words.")
     unit_of = {find_header(key, table.columns, table.name): unit for key, unit in units.items()}
-    features, values, header_of = [], {}, {}
+    features, values = [], {}
+    header_of: dict[str, str] = {}
     for header, ending in endings.items():
         feature = _feature_name(name, ending or header)
         if header_of.setdefault(feature, header) != header:

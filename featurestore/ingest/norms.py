@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from featurestore.errors import FeaturestoreError, choose
+from featurestore.errors import choose
 from featurestore.ingest import norm_types
 from featurestore.ingest.claims import Rewrites, read_claims
 from featurestore.ingest.corpus_words import corpus_words

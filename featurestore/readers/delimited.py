@@ -6,6 +6,7 @@ Anything else is read line by line, where each oddity is either understood or na
 
 import re
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -33,13 +34,13 @@ def read_delimited(
         delimiter = delimiter or declared[1]
         text = text[declared.end() - 1 :]
     text = text.rstrip("\n")
-    head = text.split("\n", SAMPLE_ROWS)[:SAMPLE_ROWS]
-    _check_head(head, name)
+    head = _head(text, name)
     delimiter = named_delimiter(delimiter) if delimiter else guess_delimiter(head)
     dialect = Dialect(delimiter or NO_DELIMITER)
     sample = sample_records(head, dialect)
     check_width(max(map(len, sample)), name)
-    first, names = 0, []
+    first = 0
+    names: list[str] = []
     if header is True:
         first, names = _header(sample, head, dialect, name)
     elif header:
@@ -56,13 +57,19 @@ def read_delimited(
     return Table(name, parsed, lines, delimiter=delimiter)
 
 
-def _check_head(head: list[str], name: str) -> None:
+def _head(text: str, name: str) -> list[str]:
+    """The first lines. If they end within a quoted cell, such as a story, so does its last line."""
+    head = text.split("\n", SAMPLE_ROWS)
+    rest = head.pop() if len(head) > SAMPLE_ROWS else ""
+    if sum(line.count('"') for line in head) % 2:
+        head += islice((line for line in rest.split("\n") if line.count('"') % 2), 1)
     for number, line in enumerate(head, 1):
         if len(line) > limits.LINE_BYTES:
             raise FeaturestoreError(
                 f"{name}, line {number} is longer than {limits.LINE_BYTES // 2**20} MiB. "
                 "Check that the file is a table."
             )
+    return head
 
 
 def _header(
@@ -89,7 +96,7 @@ def _quotes_are_text(body: str, above: list[str]) -> bool:
         return False
     cells = [cell for line in body.split("\n") if '"' in line for cell in line.split("\t")]
     quoted = [cell for cell in cells if '"' in cell]
-    if any('""' in cell and cell != '""' for cell in quoted):
+    if any('""' in cell for cell in quoted):
         return False
     if any(cell.count('"') % 2 for cell in quoted):
         # An open quote is settled row by row, unless nothing could start a cell of several lines.
@@ -97,7 +104,7 @@ def _quotes_are_text(body: str, above: list[str]) -> bool:
             re.fullmatch(r'"[^,;]*"', cell) for cell in quoted
         )
     in_every_row = len(quoted) > body.count("\n")
-    return not in_every_row and not all(re.fullmatch(r'".*[,;].*"|""', cell) for cell in quoted)
+    return not in_every_row and not all(re.fullmatch(r'".*[,;].*"', cell) for cell in quoted)
 
 
 def _parse_plain(body: str, dialect: Dialect, width: int) -> pa.Table | None:

@@ -77,7 +77,8 @@ def _is_title(grid: list[list[str]], index: int, width: int) -> bool:
     names = _distinct(row)
     if next(filter(None, row)).endswith(":") and names == 2:
         return True
-    following, third, *_ = [*filter(any, grid[index + 1 :]), [], []]
+    below: list[list[str]] = [*filter(any, grid[index + 1 :]), [], []]
+    following, third = below[:2]
     is_above_header = not any(_number_pattern(following)) and any(_number_pattern(third))
     if _is_comment(row):
         return names < width or width == 1 or is_above_header

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 from typing import TypedDict, Unpack
 
@@ -39,9 +40,9 @@ class TableOptions(TypedDict, total=False):
     """False keeps the spaces around a cell's text."""
 
 
-def read_table(path: Path | str, **options: Unpack[TableOptions]) -> Table:
+def read_table(path: PathLike[str] | str, **options: Unpack[TableOptions]) -> Table:
     """A CSV, TSV, xls, xlsx, ods, Parquet, JSON Lines, rda or rds file, compressed or not."""
-    return parse_table(read_bytes(path), str(path), **options)
+    return parse_table(read_bytes(Path(path)), str(path), **options)
 
 
 def read_tables(

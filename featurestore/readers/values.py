@@ -113,7 +113,8 @@ def _written_numbers(table: Table, column: str, missing: Collection[str]) -> pa.
     encoded = table.column(column).dictionary_encode()
     forms = {mark: re.compile(form) for mark, form in FORMS.items()}
     texts: list[str | None] = []
-    errors, proofs, unclear = [], {}, None
+    proofs: dict[str, int] = {}  # for each decimal mark, a cell that can only be read with it
+    errors, unclear = [], None
 
     def place(code: int) -> str:
         return _cell(table, column, pc.index(encoded.indices, code).as_py())

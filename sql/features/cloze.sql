@@ -18,15 +18,19 @@ WITH by_answer AS (
 by_word AS (
     SELECT
         token_id,
-        corpus,
         sum(given)::BIGINT AS n,
         sum(CASE WHEN correct THEN given ELSE 0 END)::BIGINT AS c,
         max(given) AS modal_count,
         min({'rarity': -given, 'answer': answer}).answer AS modal_answer,
         -- Summed as decimals, so that the order of the rows can't change the last digit.
-        sum((given * log2(given))::DECIMAL(38, 18))::DOUBLE AS count_bits
+        sum((given * log2(given))::DECIMAL(38, 18))::DOUBLE AS count_bits,
+        any_value(min_answers) AS min_answers,
+        any_value(pseudocount) AS pseudocount,
+        any_value(vocabulary) AS vocabulary,
+        any_value(logit_clip) AS logit_clip
     FROM by_answer
-    GROUP BY ALL
+    JOIN cloze_rules USING (corpus)
+    GROUP BY token_id
 ),
 
 ruled AS (
@@ -35,7 +39,6 @@ ruled AS (
         CASE WHEN n >= min_answers THEN n END AS enough,
         least(greatest(c, logit_clip), n - logit_clip) AS clipped
     FROM by_word
-    JOIN cloze_rules USING (corpus)
 )
 
 SELECT

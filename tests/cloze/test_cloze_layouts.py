@@ -37,6 +37,11 @@ def test_participants_who_fail_checks_are_not_scored(study):
     assert study.scored()[0] == ("la", 3, 2 / 3)
 
 
+def test_a_retyped_instruction_still_marks_an_item(study):
+    retyped = SURVEY.replace(ASK, " – write the nxt word", 1)
+    assert study.cloze(retyped, pool=True, dry_run=True).results["read"] == 13
+
+
 def test_a_mistyped_context_is_an_error_not_a_dropped_column(study):
     with pytest.raises(FeaturestoreError, match='column 6: the corpus has no word after "Ela'):
         study.cloze(SURVEY.replace("Ella", "Ela"), pool=True)
@@ -97,3 +102,11 @@ def test_items_can_be_left_out_and_the_rest_aligned_by_their_words(study):
     outcome = study.cloze(text, align="words", leave_out=["rain:5"])
     assert study.scored() == [(word, 1, 1) for word in ("She", "like", "the", "rain.")]
     assert outcome.results["left_out"] == 1
+
+
+def test_words_without_accents_are_accepted_only_on_request(study):
+    text = "text_id,word_no,word,response\nsong,2,canto,cantó\n"
+    with pytest.raises(FeaturestoreError, match='"canto"'):
+        study.cloze(text)
+    study.cloze(text, unaccented=True)
+    assert study.scored() == [("cantó", 1, 1)]

@@ -2,7 +2,7 @@ import csv
 import io
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from featurestore import limits
@@ -81,6 +81,11 @@ def test_lines_are_counted_through_a_cell_of_several_lines():
     assert table.lines.tolist() == [2, 4]
 
 
+def test_a_first_cell_may_be_a_whole_story():
+    story = "\n".join(["one, two, three, four, five"] * 500)
+    assert cells(f'id,text\na,"{story}"\nb,End\n', multiline=True)["text"] == [story, "End"]
+
+
 @pytest.mark.parametrize("row", ["1,La,301,5", "1,301"])
 def test_a_row_of_another_width_is_never_shifted(row):
     with pytest.raises(FeaturestoreError, match=r"a\.csv, line 3 has \d cells"):
@@ -145,6 +150,8 @@ def test_what_is_no_usable_table_says_why(text, message):
     st.sampled_from(",;\t"),
     st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
 )
+@example(['x\t"\ty'], "\t", csv.QUOTE_MINIMAL)
+@example(['x\n"\ny'], "\t", csv.QUOTE_MINIMAL)
 def test_what_the_csv_module_writes_is_read_back(words, delimiter, quoting):
     buffer = io.StringIO()
     writer = csv.writer(buffer, delimiter=delimiter, quoting=quoting)

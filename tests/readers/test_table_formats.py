@@ -52,6 +52,16 @@ def test_a_stray_cell_in_the_far_corner_is_refused_before_it_fills_memory():
         parse_table(buffer.getvalue(), "a.xlsx")
 
 
+def test_an_opendocument_sheet_is_a_workbook_too():
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    rows = "".join(f"<table:table-row>{cell.format(w)}</table:table-row>" for w in ("word", "NA"))
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        book.writestr("content.xml", f'<table:table table:name="a">{rows}</table:table>')
+    assert parse_table(buffer.getvalue(), "a.ods").cells.to_pydict() == {"word": ["NA"]}
+
+
 def test_parquet_values_become_text_without_loss():
     data = parquet(word=["NA", None], id=[2**60 + 1, 2], rt=[0.1 + 0.2, float("nan")])
     assert parse_table(data, "a").cells.to_pydict() == {
