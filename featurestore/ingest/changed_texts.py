@@ -38,7 +38,7 @@ def move_rows(
                 GROUP BY moves.text_id, moves.word_no, moves.word, old_id ORDER BY old_id LIMIT 1
             """).fetchall()
             if lost:
-                _refuse_or_warn(*lost[0], discard)
+                _refuse_or_warn(lost[0], discard)
                 connection.execute(f"DELETE FROM {table} USING moves WHERE {orphaned}")
             moved += _renumber(connection, table)
         _renumber(connection, "alignments")
@@ -51,7 +51,8 @@ def _renumber(connection: Connection, table: str) -> int:
     return int(connection.execute(update).fetchall()[0][0])
 
 
-def _refuse_or_warn(text_id: str, word_no: int, word: str, rows: int, discard: bool) -> None:
+def _refuse_or_warn(first: tuple[str, int, str, int], discard: bool) -> None:
+    text_id, word_no, word, rows = first
     lost = (
         f"{rows:,} row(s) of readings or cloze answers are on words that changed or went. "
         f'The first is word {word_no} of text {text_id}, "{word}".'

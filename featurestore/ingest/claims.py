@@ -139,6 +139,11 @@ def _table_claims(table: Table, roles: Roles, rewrites: Rewrites) -> pl.DataFram
         _require_every_cell(table, columns["word_no"], "word_no", roles["word_no"])
     if "word" in roles:
         words = substituted(cells(table, roles["word"]), rewrites.substitute)
+        if len(words) and (words == "").all():
+            raise FeaturestoreError(
+                f'{table.name}: the column of words, "{roles["word"]}", is empty. Name another '
+                "with --column word=HEADER, or go by the numbers alone with --column word="
+            )
         columns["word"], columns["n_words"] = _counted(words.str.strip_chars(WHITE_SPACE), table)
     return pl.DataFrame(columns)
 
@@ -159,6 +164,11 @@ def _counted(words: pl.Series, table: Table) -> tuple[pl.Series, pl.Series]:
     """Cells with single spaces between their words, and how many words each has."""
     n_words = pl.repeat(1, len(words), dtype=pl.UInt32, eager=True)
     if words.str.contains(f"[{WHITE_SPACE}]").any():
+        if (broken := words.str.contains("\n", literal=True)).any():
+            raise FeaturestoreError(
+                f"{table.place(broken.arg_true()[0])}: the word runs over several lines, so a "
+                "quote may have swallowed the rows below it. Close the quote, or remove the break."
+            )
         words = words.str.replace_all(f"[{WHITE_SPACE}]+", " ")
         n_words = words.str.count_matches(" ", literal=True) + 1
     for row in (words.str.len_bytes() > limits.WORD_CHARACTERS).arg_true():

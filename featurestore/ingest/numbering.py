@@ -63,11 +63,11 @@ def _readings(frame: pl.DataFrame, tokens: pl.DataFrame, number_from: int | None
                 yield {**text, "own_sentence": sentence, "own_number": number}
             yield {**text, "own_number": number}
         first = number_from if number_from is not None else 1 - (frame["word_no"] == 0).any()
-        yield {**text, "word_no": number - first + 1}
         if has_sentences:
             sentence = sentence.cast(pl.Int64, strict=False)
             from_zero = int((frame["sentence_no"] == "0").any())
             yield {**text, "sentence_no": sentence + from_zero, "in_sentence": number - first + 1}
+        yield {**text, "word_no": number - first + 1}
     if "counted" in frame.columns:
         yield {**text, "word_no": pl.col("counted")}
 

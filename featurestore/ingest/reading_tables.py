@@ -83,6 +83,9 @@ def choose_columns(
             "word_no": ("parameter",),
             "word": ("value",),
         }
+    if any(plain_header(header) == "ialabel" for header in table.columns):
+        # In an interest-area report, RT is the time that the trial's question took.
+        aliases["reading_time_ms"] = ()
     roles = word_roles(table, aliases, given, taken=own)
     guessed = {role: header for role, header in roles.items() if header not in given.values()}
     if not in_seconds and (scaled := in_another_unit(table, guessed, missing)):
@@ -96,7 +99,9 @@ def choose_columns(
     used = {part for header in roles.values() for part in parts(header, table.columns)}
     rest = [header for header in table.columns if header not in used and header not in own]
     named = [
-        find_header(header, table.columns, table.name) for header in keep or () if header != "*"
+        find_header(header, table.columns, table.name)
+        for header in keep or ()
+        if header not in ("*", "")
     ]
     if not measures:
         has_common = any(role in COMMON_MEASURES for role in roles)

@@ -8,8 +8,9 @@ import polars as pl
 from featurestore.ingest.claims import cells
 from featurestore.ingest.measures import common_measures
 from featurestore.ingest.reading_tables import Columns
+from featurestore.progress import warn
 from featurestore.readers.table import Table
-from featurestore.readers.values import numbers, numbers_or_none
+from featurestore.readers.values import USUAL_MISSING, numbers, numbers_or_none
 from featurestore.store.observations import COMMON_MEASURES, FIXED_COLUMNS
 
 # Codes such as 007, and ids too long for a double, would be changed by reading them as numbers.
@@ -71,6 +72,18 @@ def _free_name(header: str, values: dict[str, pl.Series]) -> str:
     return name
 
 
+def _warn_of_stray_text(table: Table, header: str, column: pl.Series) -> None:
+    """One typing slip turns a covariate into a category, which changes every model of it."""
+    filled = column.replace(list(USUAL_MISSING), None)
+    is_text = ~filled.str.contains(r"^[-+]?[\d.,]+$")
+    if 0 < is_text.sum() < filled.count() / 2:
+        row = is_text.arg_true()[0]
+        warn(
+            f'{table.place(row)}: "{filled[row][:60]}" is not a number, so the column "{header}" '
+            "is kept as text. Correct it, or name it with --missing."
+        )
+
+
 def _typed(table: Table, header: str, missing: Sequence[str]) -> pl.Series:
     column = cells(table, header)
     if column.null_count() == len(column):
@@ -82,6 +95,7 @@ def _typed(table: Table, header: str, missing: Sequence[str]) -> pl.Series:
         # `none` and `-` are missing numbers only among numbers.
         if found.is_not_null().any():
             return found
+    _warn_of_stray_text(table, header, column)
     distinct = {cell.lower() for cell in column.unique().drop_nulls() if cell not in _MISSING_FLAGS}
     if not distinct:
         return pl.repeat(None, len(column), eager=True)

@@ -34,7 +34,9 @@ def one_row_a_word(
         ).sort("rowid")
     if rows["token_id"].has_nulls():
         rows = rows.filter(pl.col("token_id").is_not_null())
-    _refuse_overlaps(rows, claims)
+    if regions := (rows["region_words"] > 1).sum():
+        _refuse_overlaps(rows, claims)
+        note(f"{regions:,} row(s) are regions of several words.")
     if extra := rows.height - rows.select(_KEY).n_unique():
         rows = _without_repeats(rows, claims, values, repeats)
         note(f"{extra:,} row(s) repeat a reader, trial and word. The rule for them is: {repeats}.")
@@ -93,8 +95,6 @@ def _repeat_error(rows: pl.DataFrame, claims: Claims) -> FeaturestoreError:
 
 def _refuse_overlaps(rows: pl.DataFrame, claims: Claims) -> None:
     """Two regions of one trial can't share a word."""
-    if not (rows["region_words"] > 1).any():
-        return
     spans = (
         rows.unique(_KEY)
         .sort("token_id")

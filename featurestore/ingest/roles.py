@@ -120,7 +120,7 @@ def find_header(header: str, headers: Sequence[str], name: str) -> str:
 
 def _role(role: str, aliases: Aliases) -> str:
     role = role.strip().lower().replace("-", "_")
-    for candidate in (role, _SYNONYMS.get(role), f"{role}_ms"):
+    for candidate in (role, _SYNONYMS.get(role, role), f"{role}_ms"):
         if candidate in aliases:
             return candidate
     return choose("role", role, aliases)

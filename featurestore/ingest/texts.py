@@ -31,7 +31,7 @@ from featurestore.ingest.sources import (
     read_sources,
     store_text_sources,
 )
-from featurestore.progress import note
+from featurestore.progress import note, warn
 from featurestore.readers.encoding import decode
 from featurestore.readers.table import Header, Table
 from featurestore.readers.tables import TableOptions, parse_table
@@ -146,7 +146,7 @@ def _add(
     file, name = len(contents.sources), source.name
     contents.sources.append(source)
     if kind == "table":
-        table = parse_table(content, name, multiline=True, **options)
+        table = parse_table(content, name, **(options | TableOptions(multiline=True)))
         if not text_files.has_a_text_a_row(table, columns):
             _add_words(contents, parse_table(content, name, **options), columns, rewrites)
             return
@@ -208,7 +208,7 @@ def _texts_that_went(
     keys, ids = {source.key for source in sources}, set(words["text_id"].unique())
     others = [row for row in known if row["text_id"] in ids and row["source"] not in keys]
     if others:
-        note(f"{len(others):,} text(s) take the place of those from {others[0]['source']}.")
+        warn(f"{len(others):,} text(s) take the place of those from {others[0]['source']}.")
     gone = [row["text_id"] for row in known if row["source"] in keys and row["text_id"] not in ids]
     if gone:
         note(f"{len(gone):,} text(s) are no longer in the file, and go. The first is {gone[0]}.")

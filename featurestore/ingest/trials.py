@@ -40,7 +40,8 @@ def with_texts_by_words(claims: Claims, tokens: pl.DataFrame, may_add: bool) -> 
 
     texts = dict(tokens.group_by("text_id", maintain_order=True).agg("word").rows())
     if may_add:
-        ids = _same_or_new(list(first_rows), texts)
+        stored = _stored_shapes(tokens) if claims.has("word_no") else []
+        ids = _same_or_new(list(first_rows), texts, stored)
     else:
         keys = {text_id: _keys(words) for text_id, words in texts.items()}
         ids = {shape: _nearest(shape, keys, claims.place(row)) for shape, row in first_rows.items()}
@@ -62,6 +63,18 @@ def _with_trials(claims: Claims) -> Claims:
     if not claims.frame.select(*claims.run, "word_no").is_duplicated().any() or (trials == 1).all():
         return claims
     return claims.with_frame(claims.frame.with_columns(trial=trials.cast(pl.String)))
+
+
+def _stored_shapes(tokens: pl.DataFrame) -> list[Shape]:
+    """The trials that the corpus's texts were built from."""
+    rows = (
+        tokens.drop_nulls("own_number")
+        .group_by("text_id", "own_number", maintain_order=True)
+        .agg(pl.col("word").str.join(" "))
+        .group_by("text_id", maintain_order=True)
+        .agg("own_number", "word")
+    )
+    return [tuple(zip(numbers, words, strict=True)) for _, numbers, words in rows.rows()]
 
 
 def _words(shape: Shape) -> list[str]:
@@ -91,26 +104,29 @@ def _nearest(shape: Shape, keys: dict[str, tuple[str, ...]], place: str) -> str:
     )
 
 
-def _same_or_new(shapes: Sequence[Shape], texts: dict[str, list[str]]) -> dict[Shape, str]:
+def _same_or_new(
+    shapes: Sequence[Shape], texts: dict[str, list[str]], stored: Sequence[Shape]
+) -> dict[Shape, str]:
     """Trials with the same words share a text, and a trial that lacks rows joins its full form."""
     exact = {tuple(words): text_id for text_id, words in texts.items()}
     holders: dict[tuple[int, str], set[Shape]] = {}
-    for shape in shapes:
+    for shape in (*stored, *shapes):
         for row in shape:
             holders.setdefault(row, set()).add(shape)
     partial = {}
     for shape in shapes:
         fuller = set.intersection(*sorted((holders[row] for row in shape), key=len)) - {shape}
         longest = max(fuller, key=lambda other: (len(other), other), default=shape)
-        if len(longest) > len(shape) and all(set(other) <= set(longest) for other in fuller):
+        is_part = len(longest) > len(shape) and tuple(_words(shape)) not in exact
+        if is_part and all(set(other) <= set(longest) for other in fuller):
             partial[shape] = longest
 
-    ids = {}
+    ids: dict[Shape, str] = {}
     free = (name for name in map(str, count(1)) if name not in texts)
     known = {text_id: _keys(words) for text_id, words in texts.items()}
     spelt = dict(texts)
-    for shape in shapes:
-        if shape in partial:
+    for shape in (*shapes, *partial.values()):
+        if shape in partial or shape in ids:
             continue
         words = _words(shape)
         text_id = exact.get(tuple(words))
@@ -127,7 +143,7 @@ def _same_or_new(shapes: Sequence[Shape], texts: dict[str, list[str]]) -> dict[S
                     )
                 exact[tuple(words)], known[text_id], spelt[text_id] = text_id, _keys(words), words
         ids[shape] = text_id
-    return ids | {shape: ids[fuller] for shape, fuller in partial.items()}
+    return ids | {shape: ids[whole] for shape, whole in partial.items()}
 
 
 def _only_damaged(words: Sequence[str], others: Sequence[str]) -> bool:

@@ -15,9 +15,10 @@ from featurestore.errors import FeaturestoreError
 from featurestore.readers.table import Table
 
 # The reception time and the hash of the participant's address start every line.
-_RESULT = re.compile(r'^"?\d{9,13}"?,"?[0-9A-Za-z+/=]{20,44}"?,', re.MULTILINE)
+_RESULT = re.compile(r'^"?\d{9,13}"?([,;\t]) ?"?[0-9A-Za-z+/=]{20,44}"?\1', re.MULTILINE)
 _BANNER = re.compile(r"^\"?# (Results on |Columns below this comment)", re.MULTILINE)
 _COLUMN = re.compile(r"#\s*(?:Col\. )?(\d+)[.:]\s+(.*?)\.?\s*$")
+_WHOLE_NUMBER = re.compile(r"(\d+)([.,]0+)?")
 _ESCAPES = {"%2C": ",", "%0A": " ", "%0D": " ", "%22": '"'}
 _COMMON_FIELDS = 7  # time, hash, controller, item, element, label and group
 _PENN_FIELDS = 12  # then the element's type and name, parameter, value and event time
@@ -51,15 +52,9 @@ def parse_ibex(text: str, name: str) -> Table:
             answers[item] = min(correct, answers.get(item, correct))
         row = _word(fields, names, is_penn)
         if row is None:
-            if (
-                "DashedSentence" in kind
-                and fields[9 if is_penn else 7].isdigit()
-                and len(fields) > 8
-            ):
-                raise FeaturestoreError(
-                    f"{name}, line {line}: this word has no reading time. If the line was cut "
-                    "short, download the results again."
-                )
+            # PCIbex also logs when the element was printed, on lines that hold no word.
+            if kind.endswith("DashedSentence") and (not is_penn or fields[9].isdigit()):
+                raise _unreadable(name, line)
             continue
         # An item may show several sentences, and each counts its words from 1.
         number = int(row["word_no"] or 0)
@@ -87,20 +82,31 @@ def parse_ibex(text: str, name: str) -> Table:
     return Table(name, cells, np.array(lines, dtype=np.int64))
 
 
+def _unreadable(name: str, line: int) -> FeaturestoreError:
+    return FeaturestoreError(
+        f"{name}, line {line}: this line lacks its word number or its reading time. "
+        "If it was cut short or edited, download the results again."
+    )
+
+
 def _results(text: str) -> Iterator[tuple[int, list[str], dict[int, str]]]:
     """Each line of results: its number, its fields, and the names that comments last gave them."""
+    # Ibex escapes commas and quotes nothing, but a spreadsheet may have saved the file since.
+    first = _RESULT.search(text)
+    delimiter = first[1] if first else ","
     names: dict[int, str] = {}
     for number, line in enumerate(text.split("\n"), 1):
         if line.startswith(("#", '"#')):
-            if column := _COLUMN.match(line.strip('",')):
+            if column := _COLUMN.match(line.strip(f'"{delimiter} ')):
                 names[int(column[1]) - 1] = column[2]
             continue
-        # Ibex escapes commas and quotes nothing, but a spreadsheet may have saved the file since.
-        fields = (
-            next(csv.reader([line])) if line.startswith('"') or ',"""' in line else line.split(",")
+        is_quoted = line.startswith('"') or f'{delimiter}"""' in line
+        cells = (
+            next(csv.reader([line], delimiter=delimiter)) if is_quoted else line.split(delimiter)
         )
-        if len(fields) > _COMMON_FIELDS + 2:
-            yield number, [_unescaped(field) if "%" in field else field for field in fields], names
+        fields = [(_unescaped(cell) if "%" in cell else cell).strip() for cell in cells]
+        if any(fields):
+            yield number, fields + [""] * (_PENN_FIELDS - len(fields)), names
 
 
 def _unescaped(field: str) -> str:
@@ -112,12 +118,13 @@ def _unescaped(field: str) -> str:
 def _word(fields: list[str], names: dict[int, str], is_penn: bool) -> Row | None:
     """The word on this line, known by its shape: a number, a word, …, a time, true or false."""
     at, first_time = (9, _PENN_FIELDS) if is_penn else (_COMMON_FIELDS, _COMMON_FIELDS + 2)
-    if not fields[at].isdecimal() or (is_penn and not fields[7].startswith("Controller")):
+    number = _WHOLE_NUMBER.fullmatch(fields[at])
+    if not number or (is_penn and not fields[7].startswith("Controller")):
         return None
     times = [
         index
         for index in range(first_time, len(fields) - 1 if is_penn else first_time + 1)
-        if re.fullmatch(r"-?[\d.]+|NULL|undefined", fields[index])
+        if re.fullmatch(r"-?[\d.,]+|NULL|undefined", fields[index])
         and fields[index + 1 : index + 2] in (["true"], ["false"], ["TRUE"], ["FALSE"])
     ]
     if not times:
@@ -127,7 +134,7 @@ def _word(fields: list[str], names: dict[int, str], is_penn: bool) -> Row | None
     logged: Row = {
         names.get(index, f"column{index + 1}"): fields[index] for index in range(first_time, time)
     }
-    return logged | {"word_no": fields[at], "word": fields[at + 1], "rt": fields[time]}
+    return logged | {"word_no": number[1], "word": fields[at + 1], "rt": fields[time]}
 
 
 def _correct(fields: list[str], names: dict[int, str]) -> str | None:

@@ -32,7 +32,8 @@ def align(
     A row may hold several words. `expected` gives the index that each row's own number points
     to, which decides between equal words, as in `had had`.
     """
-    pieces, owners, hints = [], [], []
+    pieces: list[str] = []
+    owners, hints = [], []
     for index, row in enumerate(rows):
         for offset, piece in enumerate(split_words(row) or [""]):
             hints.append(expected[index] + offset if expected else len(pieces))
@@ -86,7 +87,7 @@ def _follow_hints(
 
 
 def _fill_gaps(anchors: list[Link], pieces: Sequence[str], words: Sequence[str]) -> list[Link]:
-    links = []
+    links: list[Link] = []
     for before, after in pairwise([Link(-1, -1), *anchors, Link(len(pieces), len(words))]):
         rows, places = range(before.row + 1, after.row), range(before.word + 1, after.word)
         if 0 < len(rows) * len(places) <= MAX_GAP_CELLS:

@@ -42,6 +42,17 @@ def test_ibex_readers_on_one_computer_stay_apart_and_keep_their_answers(lab):
     ]
 
 
+def test_ibex_results_survive_a_spreadsheet_but_not_a_cut_line(lab):
+    assert lab.readings("r.csv", IBEX.replace(",", ";"), dry_run=True).results["rows"] == 4
+    with pytest.raises(FeaturestoreError, match="line 12: this line lacks"):
+        lab.readings("r.csv", IBEX[: IBEX.index(",420")], dry_run=True)
+
+
+def test_a_slip_that_turns_a_covariate_into_text_is_named(mill, capsys):
+    mill.readings("r.csv", "word,rt,launch\nIt,300,1.5\nis,300,(2)\ntrue,300,3\n")
+    assert 'line 3: "(2)" is not a number' in capsys.readouterr().err
+
+
 def test_pcibex_regions_have_summed_lengths_and_averaged_frequencies(lab):
     lab.readings("results.csv", PCIBEX)
     assert lab.words() == ["The", "old", "man", "left."]
@@ -72,9 +83,12 @@ def test_rows_find_their_words_however_they_are_numbered(mill, table):
     assert mill.column("SELECT DISTINCT reader FROM measurements") == [None]
 
 
-def test_numbers_may_start_again_in_each_sentence(lab):
+@pytest.mark.parametrize("columns", [{}, {"word": ""}], ids=["checked", "unchecked"])
+def test_numbers_may_start_again_in_each_sentence(lab, columns):
     lab.text("a.txt", "Go on. Go home.")
-    lab.readings("r.csv", "item,sentence_id,word_id,word,rt\na,2,1,Go,300\na,2,2,home,400\n")
+    lab.readings(
+        "r.csv", "item,sentence_id,word_id,word,rt\na,2,1,Go,300\na,2,2,home,400\n", columns=columns
+    )
     assert lab.column("SELECT word_no FROM readings ORDER BY 1") == [3, 4]
 
 
@@ -91,7 +105,11 @@ def test_an_item_with_other_words_in_each_condition_is_two_texts(lab):
 def test_a_trial_that_lacks_a_row_is_not_another_text(lab):
     rows = ["a,1,1,Dogs", "a,1,3,loudly.", "b,7,1,Dogs", "b,7,2,bark", "b,7,3,loudly."]
     lab.readings("r.csv", "subject,trial,ia_id,ia_label,gd\n" + "".join(f"{r},200\n" for r in rows))
+    lab.readings("s.csv", "subject,trial,ia_id,ia_label,gd,RT\nc,2,2,bark,250,4000\n")
     assert lab.words() == ["Dogs", "bark", "loudly."]
+    assert lab.rows("SELECT word_no, reading_time_ms FROM readings WHERE reader = 'c'") == [
+        (2, None)
+    ]
 
 
 def test_the_pieces_of_a_word_are_merged_and_a_stray_row_is_left_out(mill):
@@ -132,6 +150,7 @@ def test_a_file_for_each_reader_is_named_for_that_reader(mill):
         ("word,rt\nIt,-999\n", {}, "--missing=-999"),
         ("word,rt\nIt,fast\n", {}, 'line 2: "fast" in column "rt" is not a number'),
         ("word,note\nIt,x\n", {}, "no column looks like a reading measure"),
+        ("zone,word,rt\n1,,300\n", {}, 'the column of words, "word", is empty'),
         ("word,rt\n", {}, "has no rows"),
         ("word,rt\nIt,300\n", {"columns": {"gaze": "GD"}}, 'no column "GD"'),
         ("word,rt\nIt,300\n", {"columns": {"reeder": "rt"}}, 'Did you mean "reader"'),
