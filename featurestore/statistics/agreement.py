@@ -86,6 +86,7 @@ def agreement(
         predictors.append({"feature": feature, "words": int(rows.sum()), **estimates})
     reliability = cloze and cloze.reliability(usable, sentences, resamples, seed)
 
+    settings: dict[str, Any]
     settings = {"features": list(values.columns), "against": against, "where": where}
     settings |= {"same_words": same_words, "resamples": resamples, "seed": seed}
     name = name or f"agreement-{digest([corpus, settings])[:6]}"

@@ -142,7 +142,8 @@ def _fitted(grid: Grid, token_ids: Any, **model: Any) -> _Scores:
     from featurestore.statistics.candidates import score_candidates
 
     fits = score_candidates(token_ids=token_ids, candidates=grid.columns, **model)
-    scores = {"t": fits.t, "aic": fits.aic, "delta_aic": fits.aic - fits.baseline_aic}
+    delta_aic = np.subtract(fits.aic, fits.baseline_aic)
+    scores: dict[str, Floats] = {"t": fits.t, "aic": fits.aic, "delta_aic": delta_aic}
     return _Scores(
         scores, fits.rows, {"baseline_aic": fits.baseline_aic, "left_out": fits.left_out}
     )

@@ -8,7 +8,8 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from transformers import AutoModelForCausalLM, AutoTokenizer
+from tokenizers import Tokenizer, models, pre_tokenizers
+from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedTokenizerFast
 
 from featurestore.errors import FeaturestoreError
 from featurestore.predictors.transformer.loading import load_pretrained
@@ -137,6 +138,15 @@ def test_a_lone_space_goes_with_the_next_word_and_markers_in_text_are_text(tiny_
     assert np.diff(pieces.bounds).tolist() == [1, 2, 5, 1]
     assert 1 not in pieces.ids
     assert not pieces.shared.any()
+
+
+def test_a_marker_in_text_is_spelt_out_by_a_unigram_vocabulary():
+    pieces = [(piece, -1.0) for piece in ("<unk>", "<s>", "▁", "<", "s", ">")]
+    backend = Tokenizer(models.Unigram(pieces, unk_id=0))
+    backend.pre_tokenizer = pre_tokenizers.Metaspace()
+    tokenizer = PreTrainedTokenizerFast(tokenizer_object=backend, bos_token="<s>")
+    (split,) = Splitter(tokenizer).split([["<s>", "s"]])
+    assert (split.ids.tolist(), split.bounds.tolist()) == ([2, 3, 4, 5, 2, 4], [0, 4, 6])
 
 
 def test_words_that_share_a_piece_get_no_value(tiny_model):

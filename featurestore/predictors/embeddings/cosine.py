@@ -38,7 +38,7 @@ def window_cosines(
     summed = units if context == "mean" else wide
 
     members = rows[fills_window]
-    ends = np.cumsum(fills_window) - fills_window
+    ends: Integers = np.cumsum(fills_window) - fills_window
     floors = np.maximum.accumulate(np.where(starts_text, ends, 0))
     known_before = np.concatenate([[0], np.cumsum(known[members])])
     sizes = np.array([min(window, len(rows)) for window in windows], dtype=np.int64)

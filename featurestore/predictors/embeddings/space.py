@@ -119,7 +119,7 @@ class EmbeddedWords:
 
     @property
     def share_with_vector(self) -> float:
-        return float(self.vectors.any(axis=1)[self.rows].mean())
+        return float(np.take(self.vectors.any(axis=1), self.rows).mean())
 
     @cached_property
     def is_content(self) -> NDArray[np.bool_]:
