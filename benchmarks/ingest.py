@@ -60,7 +60,7 @@ def measure(work: str, folder: Path, scratch: Path, repeats: int) -> list[float]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         if done.returncode:
             sys.exit(done.stderr)
-        runs.append(json.loads(done.stdout))
+        runs.append(json.loads(done.stdout.splitlines()[-1]))  # after any progress bar
     return [statistics.median(values) for values in zip(*runs, strict=True)]
 
 

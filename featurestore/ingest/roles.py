@@ -1,7 +1,7 @@
 """Which column of a table plays which role: the text, the word, the reader, a measure."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from featurestore.errors import FeaturestoreError, choose, suggestion
 from featurestore.text.words import fold_accents
@@ -89,17 +89,6 @@ def require_role(roles: Roles, role: str, headers: Sequence[str], name: str) -> 
             f"Name it with --column {role}=HEADER."
         )
     return roles[role]
-
-
-def parse_pairs(pairs: Iterable[str] | None, flag: str = "--column") -> dict[str, str]:
-    """The `NAME=VALUE` arguments of a repeated flag."""
-    parsed = {}
-    for pair in pairs or ():
-        key, equals, value = pair.partition("=")
-        if not equals or not key:
-            raise FeaturestoreError(f'{flag} takes NAME=VALUE, but got "{pair}".')
-        parsed[key] = value
-    return parsed
 
 
 def describe_roles(roles: Mapping[str, str]) -> str:

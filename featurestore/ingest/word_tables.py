@@ -138,6 +138,8 @@ def words_of_rows(claims: Claims, details: pl.DataFrame, complete: bool = True) 
 
     Where rows differ on a word, the most common spelling is taken. `details` is their `layout`.
     """
+    if not claims.has("word_no") and not claims.has("word_key"):
+        _refuse_a_text_that_returns(claims)
     frame, slot = with_slots(claims)
     chosen = (
         frame.group_by(*slot, "word")
@@ -163,6 +165,21 @@ def words_of_rows(claims: Claims, details: pl.DataFrame, complete: bool = True) 
     if claims.has("word_key") and not claims.has("word_no"):
         words = words.with_columns(own_number=pl.lit(None, pl.Int64))
     return words.explode("word")
+
+
+def _refuse_a_text_that_returns(claims: Claims) -> None:
+    """With only the order of the rows to go by, a second reading would double the text."""
+    reading = [column for column in claims.run if column != "text_id"]
+    stretch = pl.col("text_id").rle_id().over(reading)
+    again = claims.frame.with_columns(stretch=stretch).filter(
+        pl.col("stretch") > pl.col("stretch").min().over(claims.run)
+    )
+    if again.height:
+        raise FeaturestoreError(
+            f"{claims.place(again['row'][0])}: text {again['text_id'][0]} comes back after another "
+            "text, and no column numbers its words. Nothing was stored.\nName one with --column "
+            "word_no=HEADER. If the text was read twice, add --column trial=HEADER."
+        )
 
 
 def in_reading_order(words: pl.DataFrame, restarts: bool) -> pl.DataFrame:

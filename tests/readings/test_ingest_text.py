@@ -81,6 +81,7 @@ def test_a_treebank_gives_the_words_on_the_page_and_its_own_sentences(lab):
         ("a.docx", "PK", "Save it as plain text"),
         ("a.csv", "item,text\n1,Go.\n1,Stop.\n", "line 3: text 1 has other words than on line 2"),
         ("a.csv", "item,zone,word\n1,1,Go\n1,1,Stop\n", 'line 3: word 1 of text 1 is "Stop"'),
+        ("a.csv", "item,word\n1,Go\n2,Hi\n1,Go\n", "line 4: text 1 comes back"),
         ("a.csv", "left,right\na,b\n", "--column text=HEADER"),
     ],
 )

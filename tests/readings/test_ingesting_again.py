@@ -2,6 +2,7 @@
 
 import pytest
 
+import featurestore
 from featurestore.errors import FeaturestoreError
 
 HEADER = "subject,item,word_number,word,rt\n"
@@ -81,6 +82,15 @@ def test_readings_follow_their_words_when_a_text_changes(lab):
     assert lab.times() == [("dogs", 301), ("at", 303), ("cats.", 304)]
     with pytest.raises(FeaturestoreError, match="the corpus has"):
         lab.readings("a.csv", table("ann", "Dogs bark at cats."))
+
+
+def test_cloze_answers_follow_their_words_too(mill):
+    answers = mill.file("c.csv", "text_id,word_no,word,response\nmill,8,mill,barn\n")
+    featurestore.ingest_cloze(answers, db=mill.db)
+    mill.text("mill.txt", "It is true that 40% of the old mill burned down.")
+    assert mill.rows("SELECT word, response FROM cloze_responses JOIN tokens USING (token_id)") == [
+        ("mill", "barn")
+    ]
 
 
 def test_a_word_put_inside_a_region_does_not_join_it_in_silence(mill):
