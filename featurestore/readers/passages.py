@@ -102,10 +102,11 @@ def is_wrapped(text: str) -> bool:
 
 def _last_break(data: bytes) -> int:
     near = max(0, len(data) - 2**16)
-    for ending, start in ((b"\n\n", near), (b"\n\r\n", near), (b"\n", 0), (b"\r", 0)):
+    for ending, start in ((b"\n\n", near), (b"\n\r\n", near), (b"\n", 0)):
         if (found := data.rfind(ending, start)) >= 0:
             return found + len(ending)
-    return 0
+    # A return at the very end may be half of a Windows line end.
+    return data.rstrip(b"\r").rfind(b"\r") + 1
 
 
 def _without_footer(text: str, footer: re.Pattern[str]) -> str:

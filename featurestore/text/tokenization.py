@@ -8,7 +8,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import regex
@@ -25,6 +25,7 @@ CLITICS = {
 }
 PUNCTUATION = ("split", "drop", "attached")
 HYPHENS = ("keep", "split")
+BROKEN_SHARE = 0.25
 
 UNKNOWN, START, END = MARKERS = ("<unk>", "<s>", "</s>")
 
@@ -36,13 +37,20 @@ _PLAIN = str.maketrans(
     | dict.fromkeys("…\x85", "...")
     | dict.fromkeys("\xad\u200b\u2060\ufeff", "")
 )
-_LETTER = r"[\p{L}\p{M}\p{N}\u200c\u200d]"
-_PIECE = r"{letter}+(?:(?:[{joiners}]|(?<=\d)[,:](?=\d)|{stop}){letter}+)*|\.+|-+|\X"
 # A stop inside a word holds `3.5`, `U.S` and `bbc.co.uk` together, but not `end.Then`.
-_INNER_STOP = r"(?<!\p{Ll}{2})\.|\.(?!\p{Lu})"
-_COMMON_SHAPE = re.compile(r'(["(]?)([^\W\d_]+)([,;:!?]?)([")]?)')
+_PIECE = (
+    r"{letter}+(?:(?:[{joiners}]|(?<=\d)[,:](?=\d)|(?<!{small}{small})\.|\.(?!{capital})){letter}+)*"
+    r"|\.+|-+|(?![\s\x00-\x1f]){mark}"
+)
+_UNICODE_CLASSES = {
+    "letter": r"[\p{L}\p{M}\p{N}\u200c\u200d]",
+    "small": r"\p{Ll}",
+    "capital": r"\p{Lu}",
+    "mark": r"\X",
+}
+_ASCII_CLASSES = {"letter": "[A-Za-z0-9]", "small": "[a-z]", "capital": "[A-Z]", "mark": "."}
 _INITIALS = re.compile(r"(?:[^\W\d_]{1,2}\.)+[^\W\d_]{1,2}")
-_ENGLISH_CLITIC = re.compile(r"(?:n't|'(?:s|t|re|ve|ll|d|m))$", re.IGNORECASE)
+_ENGLISH_CLITIC = re.compile(r"(?:n['’]t|['’](?:s|t|re|ve|ll|d|m))$", re.IGNORECASE)
 _ELIDING_LANGUAGES = ("fr", "it", "ca")
 _MARKER_SHAPE = re.compile(r"\\*(?:<unk>|</?s>)")
 
@@ -83,21 +91,24 @@ class Tokenization:
 
     def pieces(self, word: str) -> list[str]:
         """The pieces of one word: by default, `Don't,` gives `don`, `'t` and `,`."""
-        if word.isascii() and word.isalpha():
-            return [word.lower() if self.lowercase else word]
-        if not word.isascii():
+        is_ascii = word.isascii()
+        if not is_ascii:
             word = unicodedata.normalize("NFC", word)
             if self.plain_marks:
                 word = word.translate(_PLAIN)
-        if self.punctuation == "attached":
+        if word.isalpha() or word in MARKERS:
+            parts = [word]
+        elif self.punctuation == "attached":
             parts = split_words(word)
-        elif common := _COMMON_SHAPE.fullmatch(word):
-            parts = [part for part in common.groups() if part]
         else:
-            parts = self._split(word)
+            parts = self._finders[is_ascii](word)
+            if "." in parts or "'" in word or "’" in word:
+                parts = self._with_stops_and_clitics(word, parts)
         if self.punctuation == "drop":
             parts = [part for part in parts if not is_punctuation(part)]
-        return [self.normalize(part) for part in parts]
+        if is_ascii:
+            return list(map(str.lower, parts)) if self.lowercase else parts
+        return list(map(self.normalize, parts))
 
     def normalize(self, piece: str) -> str:
         """A piece with the source's case and accents."""
@@ -115,25 +126,29 @@ class Tokenization:
         return lru_cache(maxsize=2**20)(self.pieces)
 
     @cached_property
-    def _pattern(self) -> regex.Pattern[str]:
+    def _finders(self) -> tuple[Callable[[str], list[str]], ...]:
+        """One rule, for any word and then for ASCII, where `re` is much quicker than `regex`."""
         joiners = r"'’\-" if self.hyphens == "keep" else "'’"
-        return regex.compile(_PIECE.format(letter=_LETTER, joiners=joiners, stop=_INNER_STOP))
+        return (
+            regex.compile(_PIECE.format(joiners=joiners, **_UNICODE_CLASSES)).findall,
+            re.compile(_PIECE.format(joiners=joiners, **_ASCII_CLASSES)).findall,
+        )
 
     @cached_property
     def _abbreviations(self) -> frozenset[str]:
         known = abbreviations(self.language)
         return known.titles | known.others
 
-    def _split(self, word: str) -> list[str]:
-        if self.clitics in ("split", "treebank") and _ENGLISH_CLITIC.fullmatch(word):
+    def _with_stops_and_clitics(self, word: str, found: list[str]) -> list[str]:
+        if len(word) < 4 and self.clitics in ("split", "treebank") and _ENGLISH_CLITIC.match(word):
             return [word]
         parts: list[str] = []
-        for part in self._pattern.findall(word):
+        for part in found:
             if part == "." and parts and self._takes_a_stop(parts[-1]):
                 parts[-1] += "."
             elif len(part) > 2 and ("'" in part or "’" in part):
                 parts += self._split_clitics(part)
-            elif not part.isspace():
+            else:
                 parts.append(part)
         return parts
 
@@ -153,7 +168,7 @@ class Tokenization:
             return re.split("(?<=['’])", word)
         if self.clitics == "split":
             return re.split("(?=['’])", word)
-        clitic = _ENGLISH_CLITIC.search(word.replace("’", "'"), 1)
+        clitic = _ENGLISH_CLITIC.search(word, 1)
         return [word[: clitic.start()], word[clitic.start() :]] if clitic else [word]
 
 
@@ -180,6 +195,7 @@ def looks_tokenized(words: Iterable[str]) -> bool:
 
 def infer_conventions(counts: Iterable[tuple[str, float]], language: str = "en") -> Tokenization:
     """The conventions that text tokenised elsewhere shows, judged by its words and their counts."""
+    counts = list(counts)
     seen = dict.fromkeys(("capital", "hyphen", "apart", "attached", "'", "’", *CLITICS), 0.0)
     for word, n in counts:
         plain = word.replace("’", "'").lower()
@@ -196,7 +212,7 @@ def infer_conventions(counts: Iterable[tuple[str, float]], language: str = "en")
         seen["keep"] += n * ("'" in plain[1:-1] and plain != "n't")
         seen["bare"] += n * (plain in ("t", "ll"))
     punctuation = "split" if seen["apart"] > seen["attached"] else "attached"
-    return Tokenization(
+    conventions = Tokenization(
         lowercase=not seen["capital"],
         clitics=max(CLITICS, key=seen.__getitem__),
         punctuation=punctuation if seen["apart"] or seen["attached"] else "drop",
@@ -204,3 +220,8 @@ def infer_conventions(counts: Iterable[tuple[str, float]], language: str = "en")
         plain_marks=seen["'"] >= seen["’"],
         language=language,
     )
+    # Tokens that our rules would break up, such as `New_York` or `dog/NN`, are looked up whole.
+    broken = sum(n for word, n in counts if len(conventions.pieces(word)) > 1)
+    if broken > BROKEN_SHARE * sum(n for _, n in counts):
+        return replace(conventions, punctuation="attached")
+    return conventions

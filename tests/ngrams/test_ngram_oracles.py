@@ -59,7 +59,9 @@ def test_too_little_text_falls_back_as_lmplz_does(oracle, cli, write, rows, tmp_
 def opengrm(oracle, news, tmp_path_factory):
     """What OpenGrm's Katz model of an order gives each word."""
     folder = tmp_path_factory.mktemp("opengrm")
-    symbols, archive, counts, model, arpa = (folder / name for name in ["s", "far", "c", "m", "arpa"])
+    symbols, archive, counts, model, arpa = (
+        folder / name for name in ["s", "far", "c", "m", "arpa"]
+    )
     oracle("ngramsymbols", news.train, symbols)
     options = ("--fst_type=compact", f"--symbols={symbols}", "--keep_symbols")
     oracle("farcompilestrings", *options, news.train, archive)

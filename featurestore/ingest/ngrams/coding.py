@@ -65,9 +65,38 @@ class Coder(dict[str, int]):
         self[word] = row = len(self)
         return row
 
-    def encode(self, words: Words) -> Ids:
+    def look_up(self, words: Words) -> "LookedUp":
+        """The part of coding that changes the vocabulary, and so must go in order."""
+        tokenization, types = self.coding.tokenization, words.types
+        if self.coding.tokenized:
+            if tokenization.lowercase or tokenization.fold_accents:
+                types = [tokenization.normalize(word) for word in types]
+            types = [escape_marker(word) if ">" in word else word for word in types]
+            return LookedUp(self.coding, words, self.vocabulary.ids(types))
+
+        if len(self) > self.capacity:
+            self.forget()
+        rows = np.fromiter(map(self.__getitem__, types), np.int64, len(types))
+        offsets = np.frombuffer(self.offsets, np.int32)
+        lengths = offsets[rows + 1] - offsets[rows]
+        pieces = np.frombuffer(self.pieces, np.int32).take(_ranges(offsets[rows], lengths)[0])
+        flags = np.frombuffer(self.flags, np.uint8)[rows]
+        return LookedUp(self.coding, words, pieces, (lengths, flags))
+
+
+@dataclass(frozen=True)
+class LookedUp:
+    """Running words, with the ids of their types. What is left to do can run on any thread."""
+
+    coding: Coding
+    words: Words
+    type_ids: Ids
+    raw: tuple[Ids, NDArray[np.uint8]] | None = None
+    """In raw text: how many of those ids each type has, and its boundary flags."""
+
+    def stream(self) -> Ids:
         """The ids of whole sentences, each between its padding and `</s>`."""
-        ids, starts = self._as_given(words) if self.coding.tokenized else self._in_pieces(words)
+        ids, starts = self._ids_and_sentence_starts()
         # A sentence of nothing but dropped punctuation is no sentence.
         lengths = np.diff(starts, append=len(ids))
         lengths = lengths[lengths > 0]
@@ -82,25 +111,23 @@ class Coder(dict[str, int]):
         stream[is_word] = ids
         return stream
 
-    def _as_given(self, words: Words) -> tuple[Ids, NDArray[np.int64]]:
-        tokenization, types = self.coding.tokenization, words.types
-        if tokenization.lowercase or tokenization.fold_accents:
-            types = [tokenization.normalize(word) for word in types]
-        types = [escape_marker(word) if ">" in word else word for word in types]
-        return self.vocabulary.ids(types)[words.codes], np.flatnonzero(words.breaks)
+    def _ids_and_sentence_starts(self) -> tuple[Ids, NDArray[np.integer]]:
+        codes = self.words.codes
+        if self.raw is None:
+            return self.type_ids.take(codes), np.flatnonzero(self.words.breaks)
+        lengths, flags = self.raw
+        is_start = find_sentences(self.words, flags, self.coding.tokenization.language)
+        offsets = np.cumsum(lengths, dtype=np.int32) - lengths
+        places, firsts = _ranges(offsets.take(codes), lengths.take(codes))
+        return self.type_ids.take(places), firsts[is_start]
 
-    def _in_pieces(self, words: Words) -> tuple[Ids, NDArray[np.int64]]:
-        if len(self) > self.capacity:
-            self.forget()
-        rows = np.fromiter(map(self.__getitem__, words.types), np.int64, len(words.types))
-        flags = np.frombuffer(self.flags, np.uint8)[rows]
-        is_start = find_sentences(words, flags, self.coding.tokenization.language)
-        offsets = np.frombuffer(self.offsets, np.int32)
-        lengths = (offsets[rows + 1] - offsets[rows]).take(words.codes)
-        firsts = np.cumsum(lengths, dtype=np.int32) - lengths
-        places = np.repeat(offsets[rows].take(words.codes) - firsts, lengths)
-        places += np.arange(len(places), dtype=np.int32)
-        return np.frombuffer(self.pieces, np.int32).take(places), firsts[is_start].astype(np.int64)
+
+def _ranges(starts: Ids, lengths: Ids) -> tuple[Ids, Ids]:
+    """All the numbers of some ranges, end to end, and the place where each range begins."""
+    firsts = np.cumsum(lengths, dtype=np.int32) - lengths
+    numbers = np.repeat(starts - firsts, lengths)
+    numbers += np.arange(len(numbers), dtype=np.int32)
+    return numbers, firsts
 
 
 def write_chunks(
@@ -110,9 +137,11 @@ def write_chunks(
     advance(sum(path.stat().st_size for path in chunks.paths) / 4)
     coder = Coder(coding, chunks.vocabulary, int(budget.data_bytes / REMEMBERED_WORD_BYTES))
     split = partial(split_batch, tokenized=coding.tokenized)
-    for words in budget.map(split, batches(islice(passages, chunks.passages, None))):
-        ids = coder.encode(words)
-        chunks.add({"ids": ids}, words.passages)
+    words = budget.map(split, batches(islice(passages, chunks.passages, None)))
+    for ids, done in budget.map(
+        lambda found: (found.stream(), found.words.passages), map(coder.look_up, words)
+    ):
+        chunks.add({"ids": ids}, done)
         advance(len(ids))
 
 

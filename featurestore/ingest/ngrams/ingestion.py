@@ -1,11 +1,13 @@
 """`ingest ngrams`: text or ready counts in, tables of counts out."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
+import duckdb
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
@@ -27,9 +29,10 @@ from featurestore.ingest.ngrams.workspace import Workspace
 from featurestore.progress import note
 from featurestore.readers.counts import LINE_SHAPES, detect_format
 from featurestore.store import steps
-from featurestore.store.connection import scalar
+from featurestore.store.connection import Connection, scalar
+from featurestore.store.files import digest
 from featurestore.store.location import Db, PathLike
-from featurestore.store.ngrams import FIRST_WORD_ID, MAX_ORDER, step_name
+from featurestore.store.ngrams import FIRST_WORD_ID, MAX_ORDER, Source, step_name
 from featurestore.store.writing import write
 from featurestore.text.tokenization import Tokenization, infer_conventions
 
@@ -93,28 +96,43 @@ def ingest_ngrams(
         return done
 
     format = job.checked_format()
-    workspace = Workspace.open(db, name, step.fingerprint)
-    try:
+    workspace = Workspace.open(db, name, digest([step.fingerprint, master is None]))
+    with _explained_failures(workspace):
         with workspace.counting() as unfinished:
             if unfinished:
                 job.count(format, workspace, budget, master)
-    except FeaturestoreError:
-        if not any(workspace.folder.iterdir()):
-            workspace.remove()
-        raise
-    tokenization = job.conventions(format, workspace)
-    with write(db, allow=[workspace.folder], settings=budget.duckdb_settings()) as connection:
-        source = load_counts(connection, workspace, name, tokenization, settings.get("total"))
-        steps.publish(connection, f"counts:{name}", step.fingerprint)
-        update_frequencies(connection)
-        distinct = {
-            f"{k}-grams": scalar(connection, f"SELECT count(*) FROM {source.table(k)} WHERE n > 0")
-            for k in range(1, source.max_order + 1)
-        }
-        results = {"tokens": source.tokens, "sentences": source.sentences, "types": source.types}
-        outcome = steps.record(connection, step, results | {"distinct": distinct})
+        tokenization = job.conventions(format, workspace)
+        with write(db, allow=[workspace.folder], settings=budget.duckdb_settings()) as connection:
+            source = load_counts(connection, workspace, name, tokenization, settings.get("total"))
+            steps.publish(connection, f"counts:{name}", step.fingerprint)
+            update_frequencies(connection)
+            outcome = steps.record(connection, step, _results(connection, source))
     workspace.remove()
     return outcome
+
+
+@contextmanager
+def _explained_failures(workspace: Workspace) -> Iterator[None]:
+    try:
+        yield
+    except (duckdb.OutOfMemoryException, duckdb.IOException) as error:
+        raise FeaturestoreError(
+            f"Counting stopped: {str(error).splitlines()[0]}\nRaise --memory-limit or free some "
+            "disk, and run the command again. It will go on from where it stopped."
+        ) from error
+    except FeaturestoreError:
+        if not any(workspace.folder.glob("*")):
+            workspace.remove()
+        raise
+
+
+def _results(connection: Connection, source: Source) -> dict[str, Any]:
+    distinct = {
+        f"{k}-grams": scalar(connection, f"SELECT count(*) FROM {source.table(k)} WHERE n > 0")
+        for k in range(1, source.max_order + 1)
+    }
+    sizes = {"tokens": source.tokens, "sentences": source.sentences, "types": source.types}
+    return sizes | {"distinct": distinct}
 
 
 @dataclass(frozen=True)
@@ -146,7 +164,7 @@ class _Job:
         format = self.option("format") or ("text" if self.option("tokenized") else None)
         if format is None and (format := detect_format(self.background.passages())) != "text":
             note("These are ready counts. To count them as running text, pass --format text.")
-        format = choose("format", format, FORMATS)
+        format = choose("format", str(format), FORMATS)
         for option, fits in (("years", "google-books"), ("min_word_count", "text")):
             if self.option(option) is not None and format != fits:
                 flag = option.replace("_", "-")
@@ -163,6 +181,12 @@ class _Job:
         tokenization = self.stated(Tokenization(lowercase=is_raw))
         layout = {} if is_raw else {"wrapped": False}
         passages = Background(self.background.files, self.background.options | layout).passages()
+        tokens = guess_tokens(self.background.files)
+        order = self.option("order", DEFAULT_ORDER)
+        needed = disk_needed(tokens, order if format == "text" else 1)
+        note(f"Counting needs about {size_text(needed)} of disk")
+        # The guess is rough. The check is made again once the tokens have been counted.
+        check_disk(workspace.folder, needed, leeway=10 if self.option("include") else 1.5)
         if format != "text":
             if master:
                 raise FeaturestoreError("Ready counts need no counting. Leave out --engine spark.")
@@ -172,12 +196,7 @@ class _Job:
             )
             return
 
-        coding = Coding(tokenization, not is_raw, self.option("order", DEFAULT_ORDER))
-        tokens = guess_tokens(self.background.files)
-        needed = disk_needed(tokens, coding.order)
-        note(f"Counting to order {coding.order} needs about {size_text(needed)} of disk")
-        # The guess is rough. The check is made again once the tokens have been counted.
-        check_disk(workspace.folder, needed, leeway=10 if self.option("include") else 1.5)
+        coding = Coding(tokenization, not is_raw, order)
         min_word_count = self.option("min_word_count", 1)
         if master:
             from featurestore.ingest.ngrams.spark import count_on_spark

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +19,7 @@ from featurestore.text.tokenization import (
 )
 from featurestore.text.words import split_words
 
-Words = pa.Table | pa.RecordBatch
+Words: TypeAlias = pa.Table | pa.RecordBatch
 Indices = NDArray[np.int64]
 
 
@@ -59,7 +59,7 @@ def split_study(words: Words, tokenization: Tokenization, tokenized: bool | None
     """
     spellings: list[str] = words["word"].to_pylist()
     if tokenized is None:
-        tokenized = looks_tokenized(spellings)
+        tokenized = tokenization.punctuation == "split" and looks_tokenized(spellings)
 
     places: dict[str, int] = {}
     known: dict[str, list[tuple[int, bool]]] = {}

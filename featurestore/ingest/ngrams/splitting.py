@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
+from itertools import repeat
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +16,7 @@ from featurestore.text.words import WHITE_SPACE
 
 BATCH_CHARACTERS = 6_000_000
 MAY_END, SURELY_ENDS, SMALL_INITIAL, CAPITAL_INITIAL = 1, 2, 4, 8
+GOES_ON, ENDS, DOUBTFUL = range(3)
 
 _WIDE_SPACES = [space for space in WHITE_SPACE if not space.isascii()]
 _OPENERS = "\"'‘“([¿¡—_"
@@ -87,22 +89,35 @@ def _may_end_a_sentence(character: str, language: str) -> bool:
     return len(sentence_starts((f"x!{character}", "Name"), language)) > 1
 
 
+@lru_cache(maxsize=2**16)
+def _verdict(last: str, capitalized: str, language: str) -> int:
+    """`1. Go` goes on at the start of a sentence and ends elsewhere, so that pair is doubtful."""
+    at_start, later = (
+        len(sentence_starts((*before, last, capitalized), language)) > 1 for before in ((), ("x",))
+    )
+    return DOUBTFUL if at_start != later else ENDS if later else GOES_ON
+
+
 def find_sentences(words: Words, type_flags: NDArray[np.uint8], language: str) -> NDArray[np.bool_]:
     """True where `sentence_starts` would start a sentence, run on each paragraph.
 
-    Nearly all boundaries follow from the flags of two words. The rule itself is asked only about
-    the stretches that hold a doubtful one, such as `Mr. Brown`.
+    Nearly all boundaries follow from the flags of two words. The rule itself is asked about pairs
+    such as `Mr. Brown`, and about the whole stretch around the few that a pair can't settle.
     """
     starts = words.breaks.copy()
     flags = type_flags[words.codes]
     after = np.flatnonzero(flags[:-1] & MAY_END) + 1
     after = after[~starts[after] & (flags[after] & SMALL_INITIAL == 0)]
-    is_sure = (flags[after - 1] & SURELY_ENDS > 0) & (flags[after] & CAPITAL_INITIAL > 0)
-    starts[after[is_sure]] = True
+    word_of = words.types.__getitem__
+    has_capital = flags[after] & CAPITAL_INITIAL > 0
+    verdicts = np.where(has_capital, ENDS, DOUBTFUL)
+    asked = np.flatnonzero(has_capital & (flags[after - 1] & SURELY_ENDS == 0))
+    last, following = (map(word_of, words.codes[after[asked] - k].tolist()) for k in (1, 0))
+    verdicts[asked] = list(map(_verdict, last, following, repeat(language)))
+    starts[after[verdicts == ENDS]] = True
 
     edges = np.append(np.flatnonzero(starts), len(starts))
-    doubtful = np.unique(np.searchsorted(edges, after[~is_sure]))
-    word_of = words.types.__getitem__
+    doubtful = np.unique(np.searchsorted(edges, after[verdicts == DOUBTFUL]))
     for first, end in zip(edges[doubtful - 1].tolist(), edges[doubtful].tolist(), strict=True):
         runs_on = end < len(starts) and not words.breaks[end]
         stretch = list(map(word_of, words.codes[first : end + runs_on].tolist()))

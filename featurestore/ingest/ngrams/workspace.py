@@ -10,7 +10,7 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from featurestore.ingest.ngrams.budget import Budget
+from featurestore.ingest.ngrams.budget import Budget, files_under
 from featurestore.progress import note
 from featurestore.store.connection import SETTINGS, Connection
 from featurestore.store.files import digest, replacing
@@ -35,8 +35,9 @@ class Workspace:
                 shutil.rmtree(other)
         if any(folder.glob("*")):
             note(f"Resuming the count of {name} where it stopped")
-        for unfinished in folder.rglob(".*"):
-            unfinished.unlink()
+        for unfinished in files_under([folder]):
+            if unfinished.name.startswith("."):
+                unfinished.unlink()
         folder.mkdir(parents=True, exist_ok=True)
         return cls(folder)
 
@@ -71,11 +72,12 @@ class Workspace:
         """An empty database that spills here: the only one, or that of one thread."""
         settings = budget.duckdb_settings(one_thread=thread is not None)
         spill = self.folder / f"spill-{thread or 0}"
-        return duckdb.connect(
+        connection = duckdb.connect(
             config=SETTINGS
             | settings
             | {"temp_directory": str(spill), "preserve_insertion_order": False}
         )
+        return connection.execute("SET enable_progress_bar = false")
 
     @contextmanager
     def counting(self) -> Iterator[bool]:

@@ -127,7 +127,14 @@ class Estimator:
 
         ids, context = id_columns(order), id_columns(order - 1)
         discounted = f"(SELECT *, {kept} AS kept FROM {self._successors(order, rows)})"
-        self._create("totals", f"SELECT {context}, {total} AS total FROM {discounted} GROUP BY ALL")
+        # A context that has been followed by every word has none to back off to.
+        everything = "(SELECT count(*) FROM probabilities_1)"
+        total = (
+            f"CASE count(*) FILTER (kept > 0) WHEN {everything} THEN fsum(kept) ELSE {total} END"
+        )
+        self._create(
+            "totals", f"SELECT {context}, {total} AS total FROM {discounted} GROUP BY {context}"
+        )
         self._create(
             f"probabilities_{order}",
             f"""SELECT {ids}, kept / total AS p
@@ -137,11 +144,10 @@ class Estimator:
             f"weights_{order}",
             f"""SELECT {context}, (1 - fsum(p)) / (1 - fsum(lower_p)) AS weight
             FROM probabilities_{order} JOIN {_shorter(order)} USING ({id_columns(order, 2)})
-            GROUP BY {context}""",
+            GROUP BY {context} HAVING count(*) < {everything}""",
         )
 
     def _katz_unigrams(self, discounted: str, total: str) -> None:
-        # `<unk>` always has a share, so every context has a word to back off to.
         shares = f"(kept = 0 OR w1 = {UNKNOWN_ID})::INTEGER"
         self._create(
             "probabilities_1",

@@ -63,6 +63,7 @@ def score_ngram(
 
     `cache`, or any of its three settings, mixes in the words already read in the text.
     """
+    options = dict(locals())
     found = find_corpus(db, corpus)
     stated = {
         "lowercase": lowercase,
@@ -97,7 +98,7 @@ def score_ngram(
             chosen.vocabulary if cache_vocabulary is None else cache_vocabulary,
         )
     predictor = NgramPredictor(name, chosen, punctuation, tokenized, mixture, found.corpus, db)
-    return run_predictor(predictor, corpus=found.corpus, db=db)
+    return run_predictor(predictor, corpus=found.corpus, db=db, options=options)
 
 
 @dataclass(frozen=True)
