@@ -22,6 +22,9 @@ DataOption = Annotated[
 CorpusOption = Annotated[
     str | None, typer.Option("--corpus", help="The corpus. Not needed if the store has only one.")
 ]
+CorporaOption = Annotated[
+    list[str] | None, typer.Option("--corpus", help="A corpus; can be repeated. Default: all.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 

@@ -1,13 +1,16 @@
 """Keeping each word's counts in the study's own file, in step with the words and their source."""
 
+from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from featurestore.errors import FeaturestoreError, suggestion
+from featurestore.errors import FeaturestoreError
 from featurestore.progress import warn
 from featurestore.store import steps
 from featurestore.store.connection import Connection, arrow, read, registered, scalar
 from featurestore.store.corpora import Corpus, get_corpus, list_corpora, put_corpus
 from featurestore.store.location import Db
+from featurestore.store.ngrams import counts_digest, link_counts, open_counts, split_counts
 from featurestore.store.stored_features import define
 from featurestore.store.texts import refresh
 from featurestore.store.writing import write
@@ -19,46 +22,54 @@ UNSEEN_ZIPF = 1.0  # wordfreq's longest lists end at ten occurrences in a billio
 
 
 def set_counts(counts: str | None, *, corpus: str | None = None, db: Db = None) -> None:
-    """Name the n-gram source of a corpus's frequencies. None or "wordfreq" is wordfreq."""
-    counts = None if counts == "wordfreq" else counts
+    """Name the n-gram source of a corpus's frequencies: NAME, NAME@STORE, or None for wordfreq."""
     with read(db) as connection:
         found = get_corpus(connection, corpus)
-        sources = counts_sources(connection)
-    if counts is not None and counts != found.counts and counts not in sources:
-        raise FeaturestoreError(
-            f'The store has no counts "{counts}". {suggestion(counts, [*sources, "wordfreq"])} '
-            "`featurestore ingest ngrams` adds your own."
-        )
-    if found.counts != counts:
-        with write(db) as connection:
-            put_corpus(connection, found.corpus, counts=counts)
-            update_frequencies(connection)
-
-
-def counts_sources(connection: Connection) -> list[str]:
-    """The names of the store's n-gram sources."""
-    rows = connection.execute("SELECT name FROM resources WHERE name LIKE 'counts:%'").fetchall()
-    return [name.removeprefix("counts:") for (name,) in rows]
+        counts = None if counts == "wordfreq" else counts
+        if counts and counts != found.counts:
+            with open_counts(connection, counts) as (_, source):
+                file = split_counts(counts)[1]
+                counts = f"{source.source}@{file}" if file else source.source
+        step = _step(connection, replace(found, counts=counts))
+        if counts == found.counts and _is_current(connection, step):
+            return
+    with write(db) as connection:
+        with suppress(FeaturestoreError):  # counts that it had before may be gone by now
+            counts = counts and link_counts(connection, counts)
+        put_corpus(connection, found.corpus, counts=counts)
+        update_frequencies(connection)
 
 
 def update_frequencies(connection: Connection) -> None:
     """Look up every corpus whose words or counts changed. Call it last in such a transaction."""
     refresh(connection)
     for corpus in list_corpora(connection):
-        needs = [f"tokens:{corpus.corpus}", *([f"counts:{corpus.counts}"] if corpus.counts else [])]
-        step = steps.Step(
-            f"frequencies of {corpus.corpus}",
-            "build",
-            corpus.corpus,
-            {"counts": corpus.counts or "wordfreq"},
-            resources=steps.resource_digests(connection, needs),
-            versions=steps.versions_of(["wordfreq"]),
-        )
-        if not steps.recorded(connection, step) and not _outlives_its_source(connection, step):
+        step = _step(connection, corpus)
+        if not _is_current(connection, step):
             steps.record(connection, step, _look_up(connection, corpus, step))
     connection.execute(
         "DELETE FROM token_counts WHERE token_id NOT IN (SELECT token_id FROM tokens)"
     )
+
+
+def _step(connection: Connection, corpus: Corpus) -> steps.Step:
+    resources = steps.resource_digests(connection, [f"tokens:{corpus.corpus}"])
+    if corpus.counts:
+        resources[f"counts:{corpus.counts}"] = None
+        with suppress(FeaturestoreError):
+            resources[f"counts:{corpus.counts}"] = counts_digest(connection, corpus.counts)
+    return steps.Step(
+        f"frequencies of {corpus.corpus}",
+        "build",
+        corpus.corpus,
+        {"counts": corpus.counts or "wordfreq"},
+        resources=resources,
+        versions=steps.versions_of(["wordfreq"]),
+    )
+
+
+def _is_current(connection: Connection, step: steps.Step) -> bool:
+    return bool(steps.recorded(connection, step)) or _outlives_its_source(connection, step)
 
 
 def _outlives_its_source(connection: Connection, step: steps.Step) -> bool:
@@ -110,7 +121,8 @@ def _look_up(connection: Connection, corpus: Corpus, step: steps.Step) -> dict[s
             f"""
             INSERT INTO token_counts
             SELECT token_id, zipf, {values} FROM tokens {joined}
-            JOIN zipfs ON zipfs.word = tokens.word AND zipfs.language = coalesce(tokens.language, $2)
+            JOIN zipfs ON zipfs.word = tokens.word
+                AND zipfs.language = coalesce(tokens.language, $2)
             WHERE corpus = $1
             ORDER BY token_id
             """,
@@ -120,7 +132,11 @@ def _look_up(connection: Connection, corpus: Corpus, step: steps.Step) -> dict[s
 
     from_wordfreq = f"wordfreq {step.versions['wordfreq'].partition('.')[0]} ({corpus.language})"
     source = step.resources.get(f"counts:{corpus.counts}") or ""
-    counted = f"counts {corpus.counts} ({source[:12]})" if corpus.counts else from_wordfreq
+    counted = (
+        f"counts {split_counts(corpus.counts)[0]} ({source[:12]})"
+        if corpus.counts
+        else from_wordfreq
+    )
     define(connection, corpus.corpus, ["zipf"], from_wordfreq, step.name)
     define(connection, corpus.corpus, ["frequency", "cooc_p", "cooc_n"], counted, step.name)
     return {"word_types": types.num_rows}

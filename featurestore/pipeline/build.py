@@ -8,12 +8,13 @@ from pathlib import Path
 import featurestore
 from featurestore.datasets.manifest import Manifest, catalogue_paths, load
 from featurestore.errors import FeaturestoreError, suggestion
-from featurestore.ingest.frequency import counts_sources, set_counts
+from featurestore.ingest.frequency import set_counts
 from featurestore.pipeline.sections import Section, sections_of
 from featurestore.progress import note, progress
 from featurestore.store.connection import exists, read
 from featurestore.store.corpora import list_corpora, put_corpus
 from featurestore.store.location import Db, PathLike, store_path
+from featurestore.store.ngrams import list_sources, split_counts
 from featurestore.store.results import take_in
 from featurestore.store.writing import write
 
@@ -59,11 +60,11 @@ def _target(name: PathLike, folder: Path) -> Manifest | Path:
         return load(known)
     if path.is_file() and path.suffix.lower() == ".toml":
         return Manifest.read(path.resolve())
-    if is_package or (path.is_file() and path.suffix.lower() in (".sql", ".json", ".zip")):
+    if is_package or (path.is_file() and path.suffix.lower() in (".sql", ".json")):
         return path
     if path.exists():
         raise FeaturestoreError(
-            f"{path} is not a recipe (.toml), a set (.sql) or a data package. "
+            f"{path} is not a recipe (.toml), a set (.sql) or an unzipped data package. "
             "For texts, reading times or cloze answers, use `featurestore ingest`."
         )
     raise FeaturestoreError(
@@ -146,8 +147,8 @@ class _Builder:
         present = ["wordfreq"]
         if exists(self.result.db):
             with read(self.result.db) as connection:
-                present += counts_sources(connection)
-        if counts in present:
+                present += [source.source for source in list_sources(connection)]
+        if counts.lower() in map(str.lower, present) or split_counts(counts)[1]:
             return
         available = [name for name in catalogue_paths() if load(name).ngrams]
         if counts not in available:

@@ -10,7 +10,7 @@ from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
 
 import featurestore
 from featurestore.datasets.fetch import declared, fetch_files
-from featurestore.datasets.manifest import Manifest, catalogue_paths, load
+from featurestore.datasets.manifest import Manifest, Options, catalogue_paths, load
 from featurestore.errors import FeaturestoreError, choose, suggestion
 from featurestore.store.location import Db, PathLike
 
@@ -37,7 +37,7 @@ FUNCTIONS = {
 # Options that name input files. Any other option ending in _file or _files does too.
 FILE_OPTIONS = {"file", "files", "sources", "corrections", "items", "material", "dev"}
 # These name a file only if it is there; else they are a model on the hub or a catalogue name.
-FILE_OR_NAME_OPTIONS = {"model", "on", "sources", "stopwords", "stop_words", "counts_db"}
+FILE_OR_NAME_OPTIONS = {"model", "on", "sources", "stop_list"}
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Section:
         return getattr(featurestore, FUNCTIONS[self.kind])
 
     def check(self) -> None:
-        """Refuse an unknown option or a value of the wrong type, before any step runs."""
+        """Refuse an unknown option, a wrong type or a missing file, before any step runs."""
         parameters = inspect.signature(self.function).parameters
         open_ended = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
         known = [name for name in parameters if name not in ("db", "data")]
@@ -69,7 +69,14 @@ class Section:
                 raise FeaturestoreError(
                     f'{self.place}: there is no option "{key}". {suggestion(key, known)}'
                 )
-            if not _names_files(key):
+            if key == "trust_remote_code":
+                raise FeaturestoreError(
+                    f"{self.place}: a recipe may be someone else's, so it can't let a model run "
+                    "code. Score that model on the command line, with --trust-remote-code."
+                )
+            if _names_files(key):
+                self._with_files(key, value, None, fetch=False)
+            else:
                 self._check_type(key, value)
         for name, parameter in parameters.items():
             given = name in self.options or self._defaults().get(name)
@@ -112,21 +119,25 @@ class Section:
                 return  # its files are optional, and absent
         self.function(**arguments)
 
-    def _with_files(self, key: str, value: object, data: PathLike | None) -> object:
+    def _with_files(
+        self, key: str, value: object, data: PathLike | None, fetch: bool = True
+    ) -> object:
         names = [value] if isinstance(value, str) else value
         if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
             return value
-        found = [path for name in names for path in self._files(key, name, data)]
+        found = [path for name in names for path in self._files(key, name, data, fetch)]
         several = isinstance(value, list) or key.endswith(("files", "sources"))
         return found if several or len(found) != 1 else found[0]
 
-    def _files(self, key: str, name: str, data: PathLike | None) -> list[Path] | list[str]:
+    def _files(
+        self, key: str, name: str, data: PathLike | None, fetch: bool
+    ) -> list[Path] | list[str]:
         """A declared file, `data set:file`, or a path or glob relative to the recipe."""
         if declared(self.recipe, name):
-            return fetch_files(self.recipe, name, data)
+            return fetch_files(self.recipe, name, data) if fetch else []
         dataset, colon, pattern = name.partition(":")
         if colon and dataset in catalogue_paths() and declared(load(dataset), pattern):
-            return fetch_files(load(dataset), pattern, data)
+            return fetch_files(load(dataset), pattern, data) if fetch else []
         path = self.recipe.path.parent / Path(name).expanduser()
         if path.exists():
             return [path]
@@ -158,6 +169,18 @@ def sections_of(recipe: Manifest) -> Iterator[Section]:
             raise FeaturestoreError(f"{recipe.path}: {error}") from error
     for kind in FUNCTIONS:
         listed = nested.get(kind, []) if "." in kind else getattr(recipe, kind)
-        for number, options in enumerate(listed, 1):
+        for number, options in enumerate(_merged_rules(listed) if kind == "exclude" else listed, 1):
             plain = {key.replace("-", "_"): value for key, value in options.items()}
             yield Section(recipe, kind, number, plain)
+
+
+def _merged_rules(sections: list[Options]) -> list[Options]:
+    """`exclude` sets all of a corpus's rules, so a recipe's sections for it make one call."""
+    by_corpus: dict[object, Options] = {}
+    for options in sections:
+        merged = by_corpus.setdefault(str(options.get("corpus")), {})
+        for key, value in options.items():
+            if key in ("rules", "readers"):
+                value = [*merged.get(key, []), *(value if isinstance(value, list) else [value])]
+            merged[key] = value
+    return list(by_corpus.values())

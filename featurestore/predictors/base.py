@@ -3,6 +3,7 @@
 import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,8 @@ from featurestore.errors import FeaturestoreError
 from featurestore.progress import progress
 from featurestore.store import steps
 from featurestore.store.columns import Column
-from featurestore.store.connection import arrow, read
-from featurestore.store.corpora import get_corpus
+from featurestore.store.connection import Connection, arrow, read
+from featurestore.store.corpora import Corpus, get_corpus
 from featurestore.store.files import digest, replacing
 from featurestore.store.location import Db, PathLike, beside
 from featurestore.store.quoting import check_name
@@ -55,9 +56,16 @@ class Predictor(ABC):
 
 
 def run_predictor(
-    predictor: Predictor, *, corpus: str | None = None, db: Db = None
+    predictor: Predictor,
+    *,
+    corpus: str | None = None,
+    db: Db = None,
+    options: Mapping[str, Any] | None = None,
 ) -> steps.Outcome:
-    """Store a predictor's columns on a corpus, unless they are up to date."""
+    """Store a predictor's columns on a corpus, unless they are up to date.
+
+    `options` are the arguments of the caller, from which an export writes the step's recipe.
+    """
     check_name("feature", predictor.name)
     take_in(db)
     with read(db) as connection:
@@ -73,20 +81,11 @@ def run_predictor(
         needs=[f"tokens:{found.corpus}", *predictor.needs],
         packages=predictor.packages,
     )
+    step = replace(step, options=_portable(options or {}))
     with read(db) as connection:
         if done := steps.recorded(connection, step):
             return done
-        words = arrow(
-            connection,
-            """
-            SELECT token_id, text_id, sentence_no, word_no, word, coalesce(language, ?) AS language
-            FROM tokens WHERE corpus = ?
-            ORDER BY min(token_id) OVER (PARTITION BY text_id), word_no
-            """,
-            [found.language, found.corpus],
-        )
-    if not words.num_rows:
-        raise FeaturestoreError(f"{found.corpus} has no words yet. Add them with `ingest text`.")
+        words = words_of(connection, found)
 
     work = beside(db, "work") / digest([step.name, step.fingerprint])[:24]
     parts = []
@@ -105,6 +104,31 @@ def run_predictor(
     return outcome
 
 
+def words_of(connection: Connection, corpus: Corpus) -> pa.RecordBatch:
+    """The words as a predictor gets them, text by text."""
+    query = """
+        SELECT token_id, text_id, sentence_no, word_no, word, coalesce(language, ?) AS language
+        FROM tokens WHERE corpus = ?
+        ORDER BY min(token_id) OVER (PARTITION BY text_id), word_no
+    """
+    words = arrow(connection, query, [corpus.language, corpus.corpus])
+    if not words.num_rows:
+        raise FeaturestoreError(f"{corpus.corpus} has no words yet. Add them with `ingest text`.")
+    return words.combine_chunks().to_batches()[0]
+
+
+def _portable(value: Any) -> Any:
+    """Options as another computer could use them: files by their names, and no store or device."""
+    if isinstance(value, Mapping):
+        local = ("db", "data", "corpus", "device", "trust_remote_code")
+        return {k: _portable(v) for k, v in value.items() if k not in local and v is not None}
+    if isinstance(value, list | tuple):
+        return [_portable(each) for each in value]
+    return (
+        Path(value).name if isinstance(value, Path | str) and Path(value).is_absolute() else value
+    )
+
+
 def discard_work(folder: Path) -> None:
     """Delete a folder of checkpoints, and `<store>.work` with the last of them."""
     shutil.rmtree(folder, ignore_errors=True)
@@ -112,9 +136,8 @@ def discard_work(folder: Path) -> None:
         folder.parent.rmdir()
 
 
-def whole_texts(words: pa.Table, batch_words: int | None) -> Iterator[pa.RecordBatch]:
+def whole_texts(whole: pa.RecordBatch, batch_words: int | None) -> Iterator[pa.RecordBatch]:
     """Cut words in reading order into batches that each end where a text ends."""
-    [whole] = words.combine_chunks().to_batches()
     texts = whole["text_id"].dictionary_encode().indices.to_numpy()
     start = 0
     for end in [*(np.flatnonzero(np.diff(texts)) + 1).tolist(), len(whole)]:

@@ -25,8 +25,9 @@ def score_plugin(
     installed = {point.name: point for point in entry_points(group=GROUP)}
     factory = installed[choose("installed predictor", plugin, installed)].load()
     arguments = {"name": name, **(settings or {})}
+    options = {"plugin": plugin, "name": name, "settings": settings}
     try:
         inspect.signature(factory).bind(**arguments)
     except TypeError as error:
         raise FeaturestoreError(f"The settings don't suit {plugin}: {error}.") from error
-    return run_predictor(factory(**arguments), corpus=corpus, db=db)
+    return run_predictor(factory(**arguments), corpus=corpus, db=db, options=options)

@@ -81,12 +81,17 @@ def as_markdown(rows: Rows) -> str:
     return line(header) + rule + "".join(map(line, cells))
 
 
+def latex_text(text: str) -> str:
+    """Text that LaTeX prints and doesn't run."""
+    return text.translate(str.maketrans(_LATEX))
+
+
 def as_latex(rows: Rows) -> str:
     """A tabular for the booktabs package."""
     header, cells, numeric = layout(rows)
 
     def line(texts: list[str]) -> str:
-        return " & ".join(text.translate(str.maketrans(_LATEX)) for text in texts) + " \\\\\n"
+        return " & ".join(map(latex_text, texts)) + " \\\\\n"
 
     columns = "".join("r" if right else "l" for right in numeric)
     return (

@@ -27,6 +27,7 @@ LOCK_SECONDS = 30.0
 
 # A stored view could otherwise load extensions and read the user's Python variables.
 SETTINGS: dict[str, Any] = {
+    "allowed_configs": "[enable_progress_bar]",
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
@@ -51,6 +52,7 @@ def connect(
     if not allow:
         config |= {"enable_external_access": False, "lock_configuration": True}
     connection = _connect_when_free(path, read_only, config)
+    connection.execute("SET enable_progress_bar = false")  # it would print among the results
     if allow:
         if allow is not True:
             folders = ", ".join(literal(Path(folder).resolve()) for folder in allow)

@@ -42,7 +42,8 @@ def _words_with(corpus: str, terms: Sequence[Term]) -> str:
             if term.source == source and (name := identifier(term.name))
         )
         joins.append(
-            f"LEFT JOIN (SELECT token_id, {values} FROM {source} GROUP BY token_id) USING (token_id)"
+            f"LEFT JOIN (SELECT token_id, {values} FROM {source} GROUP BY token_id) "
+            "USING (token_id)"
         )
     return f"token_features {' '.join(joins)} WHERE corpus = {literal(corpus)}"
 
@@ -56,7 +57,11 @@ def _other_columns(connection: Connection, corpus: str) -> list[Term]:
     """The kept columns of the readings, and those of views and tables made in a DuckDB client."""
     terms = [
         Term(
-            name, "design", kind_of(sql_type), (0,), source=observations.observations_table(corpus)
+            name,
+            "design",
+            kind_of(sql_type),
+            (0,),
+            source=observations.observations_query(connection, corpus),
         )
         for name, sql_type in observations.reading_columns(connection, corpus, "covariate").items()
     ]

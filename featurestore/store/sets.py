@@ -111,7 +111,7 @@ def _define(
             position = max((row["position"] for row in sets), default=0) + 1
         else:
             position = old["position"]
-            user_views.drop_relation(connection, old)
+            user_views.drop_set(connection, old)
         # The set is read against what was defined before it, so it can never refer to itself.
         earlier = [row for row in sets if row["position"] < position]
         catalogue = Catalogue(connection)
@@ -129,8 +129,6 @@ def _define(
                 cause = str(error).split("\n\nLINE")[0]
                 raise FeaturestoreError(f"{place}, set {name}: {cause}") from error
             _check_unclaimed(connection, place, name, new_columns)
-        connection.execute("DELETE FROM feature_sets WHERE position = ?", [position])
-        connection.execute("DELETE FROM feature_definitions WHERE step = ?", [step.name])
         connection.execute(
             "INSERT INTO feature_sets VALUES (?, ?, ?, ?, ?, ?, ?)",
             [position, name, features, across_sentences, query, new_columns, materialize],

@@ -24,6 +24,8 @@ class Step:
     files: Sequence[Mapping[str, str]] = ()  # name, path and sha256 of each
     resources: Mapping[str, str | None] = field(default_factory=dict)  # name to digest
     versions: Mapping[str, str] = field(default_factory=dict)
+    # The arguments that it was called with, where `settings` doesn't give them: for its recipe.
+    options: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def fingerprint(self) -> str:
@@ -120,12 +122,13 @@ def already_done(db: Db, step: Step) -> Outcome | None:
 
 def record(connection: Connection, step: Step, results: Mapping[str, Any] | None = None) -> Outcome:
     """Note that the step ran, in the transaction that writes its rows."""
-    inputs = {"files": step.files, "resources": step.resources}
+    inputs = {"files": step.files, "resources": step.resources, "options": step.options}
     connection.execute("DELETE FROM steps WHERE name = ?", [step.name])
     connection.execute(
         """
         INSERT INTO steps
-        SELECT coalesce(max(step_no), 0) + 1, ?, ?, ?, ?, ?, ?, ?, ?, make_timestamp(epoch_us(now()))
+        SELECT coalesce(max(step_no), 0) + 1, ?, ?, ?, ?, ?, ?, ?, ?,
+            make_timestamp(epoch_us(now()))
         FROM steps
         """,
         [

@@ -7,6 +7,7 @@ from featurestore.errors import FeaturestoreError
 from featurestore.store.columns import Column, split_windowed
 from featurestore.store.connection import Connection, column_types, registered, scalar
 from featurestore.store.files import digest
+from featurestore.store.observations import COMMON_MEASURES, READING_KEYS
 from featurestore.store.quoting import identifier, literal
 from featurestore.store.steps import Step
 
@@ -94,12 +95,14 @@ def check_free(
 ) -> None:
     """Refuse names that something else has. Call it before long work, too."""
     taken = dict.fromkeys(map(str.lower, column_types(connection, "tokens")), "a key")
+    taken |= dict.fromkeys([*COMMON_MEASURES, *READING_KEYS], "a column of readings")
     taken |= dict(
         connection.execute(
             """
             SELECT lower(name), 'a feature' FROM features WHERE origin <> 'stored'
             UNION ALL
-            SELECT lower(name), 'a column of the readings of ' || corpus FROM reading_columns
+            SELECT lower(name), 'a measure of ' || corpus FROM reading_columns
+            WHERE role = 'measure'
             UNION ALL
             SELECT lower(name), 'a feature from ' || producer FROM stored_features
             WHERE lower(producer) <> lower($producer) AND NOT shared
@@ -121,7 +124,8 @@ def drop_features(
     connection: Connection, corpus: str | None, producer: str, keep_step: str | None = None
 ) -> None:
     """Take out what one producer stored on one corpus, with its record."""
-    mine = f"corpus IS NOT DISTINCT FROM {literal(corpus)} AND lower(producer) = {literal(producer.lower())}"
+    mine = f"corpus IS NOT DISTINCT FROM {literal(corpus)}"
+    mine += f" AND lower(producer) = {literal(producer.lower())}"
     steps = f"SELECT step FROM stored_features WHERE {mine}"
     connection.execute(f"""
         DELETE FROM feature_definitions WHERE step IN ({steps});

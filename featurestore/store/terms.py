@@ -82,10 +82,18 @@ class Catalogue:
             for row in records(connection, "FROM features ORDER BY position")
         }
         self.groups: dict[str, list[Term]] = {"all": []}
+        # An annotator writes `pos` and its own `stanza_pos`; a model needs only one of them.
+        copies = {
+            row["name"]
+            for row in records(
+                connection,
+                "SELECT lower(producer || '_' || name) AS name FROM stored_features WHERE shared",
+            )
+        }
         for term in self.features.values():
             if term.kind != "label":
                 self.groups.setdefault(term.group.lower(), []).append(term)
-                if term.name not in KEYS and not term.from_measure:
+                if term.name not in {*KEYS, *copies} and not term.from_measure:
                     self.groups["all"].append(term)
         for term in extra:
             self.features.setdefault(term.name.lower(), term)
@@ -123,7 +131,7 @@ class Catalogue:
 
     def forget(self, user_set: str, columns: Iterable[str]) -> None:
         """Act as if that set and its own columns were not defined."""
-        self.user_sets.pop(user_set.lower())
+        self.user_sets.pop(user_set.lower(), None)
         self.groups.pop(user_set.lower(), None)
         for column in columns:
             del self.features[column.lower()]

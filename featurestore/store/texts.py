@@ -3,7 +3,7 @@
 from featurestore.store.connection import Connection
 from featurestore.store.stored_features import stored_tables
 
-_CURRENT_TEXTS = """
+CURRENT_TEXTS = """
     SELECT
         corpus,
         text_id,
@@ -22,7 +22,7 @@ def refresh(connection: Connection) -> None:
 
     Stored features of texts that changed or went are deleted; those of other texts stay.
     """
-    connection.execute(f"CREATE OR REPLACE TEMP TABLE current_texts AS {_CURRENT_TEXTS}")
+    connection.execute(f"CREATE OR REPLACE TEMP TABLE current_texts AS {CURRENT_TEXTS}")
     changed = connection.execute("""
         SELECT DISTINCT corpus FROM texts FULL JOIN current_texts USING (corpus, text_id)
         WHERE texts.digest IS DISTINCT FROM current_texts.digest

@@ -12,7 +12,7 @@ import duckdb
 
 from featurestore.errors import FeaturestoreError
 from featurestore.store import observations
-from featurestore.store.columns import KEYS, kind_of
+from featurestore.store.columns import KEYS, kind_of, split_windowed
 from featurestore.store.connection import Connection, column_types, records
 from featurestore.store.quoting import identifier, literal
 from featurestore.store.sql_files import view_files
@@ -31,7 +31,8 @@ def user_sets(connection: Connection) -> list[dict[str, Any]]:
 
 def names_in(query: str) -> set[str]:
     """Every name that a query could refer to, in lower case."""
-    return set(re.findall(r"\w+", re.sub(r"--.*", "", query).lower()))
+    names = set(re.findall(r"\w+", re.sub(r"--.*", "", query).lower()))
+    return names | {split_windowed(name)[0] for name in names}
 
 
 def _with_columns_of(sets: Sequence[SetRow]) -> str:
@@ -71,10 +72,15 @@ def scoped_query(connection: Connection, query: str, earlier: Sequence[SetRow]) 
     return f"WITH {clauses} SELECT * FROM ({query}\n)"
 
 
-def drop_relation(connection: Connection, row: SetRow) -> None:
-    """Drop a set's view or table."""
+def drop_set(connection: Connection, row: SetRow) -> None:
+    """Take out a set, with its columns and its record."""
     kind = "TABLE" if row["materialized"] else "VIEW"
     connection.execute(f"DROP {kind} IF EXISTS {identifier(row['name'])}")
+    connection.execute("DELETE FROM feature_sets WHERE name = ?", [row["name"]])
+    for table, key in (("steps", "name"), ("feature_definitions", "step")):
+        connection.execute(
+            f"DELETE FROM {table} WHERE {key} = ?", [f"define {row['name'].lower()}"]
+        )
 
 
 def _create(connection: Connection, row: SetRow, query: str) -> None:
@@ -86,7 +92,7 @@ def _create(connection: Connection, row: SetRow, query: str) -> None:
 def _broken(row: SetRow, error: Exception) -> FeaturestoreError:
     return FeaturestoreError(
         f"This would break the set {row['name']}, so nothing was changed: {error}\n"
-        f"Define it again, or take it out with `featurestore remove set {row['name']}`."
+        f"Define it again, or take it out with `featurestore remove --set {row['name']}`."
     )
 
 
@@ -112,7 +118,8 @@ def create_sql_sets(connection: Connection) -> str:
                 """
                 INSERT INTO features
                 SELECT $column, $name, '', 'Defined in SQL, in the set ' || $name || '.',
-                    'define ' || $name, $kind, '010', false, 'user', $from_measure, max(position) + 1
+                    'define ' || $name, $kind, '010', false, 'user', $from_measure,
+                    max(position) + 1
                 FROM features
                 """,
                 {

@@ -22,6 +22,12 @@ _FIRST_GROUPS = ("raw", "frequencies", "linguistic", "complexity")
 _COMMON_COLUMNS = {
     "step": "The step that made it.",
     "core": "The word without the punctuation at its edges.",
+    "typed": "An answer, a correction or a word, as it was written.",
+    "whole": "The same in lower case, without the punctuation at its edges.",
+    "first_word": "The first word of that.",
+    "answer": "What the answer is scored as. NULL if it is not counted.",
+    "target": "The word that it is compared with.",
+    "correct": "True if the answer is the word.",
 }
 
 
@@ -60,6 +66,7 @@ def regenerate(connection: Connection) -> None:
     for file in view_files("sets"):
         connection.execute(catalogue.expand(file.statement))
         comment(connection, "VIEW", file.view, file.description)
+        descriptions |= {column.name: column.description for column in file.columns}
     user_views.create_windowed_sets(connection, catalogue)
     _comment_columns(connection, descriptions)
 
@@ -130,6 +137,9 @@ def _comment_columns(connection: Connection, descriptions: dict[str, str]) -> No
     features = dict(connection.execute("SELECT name, description FROM features").fetchall())
     known = _COMMON_COLUMNS | descriptions | features
     known |= {name: text for table, name, text in columns if table == "tokens" and text}
+    # A table that repeats columns of another leaves them to be described there.
+    originals = ("features", "reading_sources", "cloze_responses")
+    known = {name: text for table, name, text in columns if table in originals and text} | known
     statements = []
     for table, name, present in columns:
         feature, offset = split_windowed(name)

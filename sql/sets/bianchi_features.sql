@@ -1,6 +1,12 @@
 -- The covariates of Bianchi et al. (2020) for every word, with a flag for each of the paper's
 -- filters. Its analyses take the words where `included` is true.
 -- Where the display lines are unknown, no word is at the edge of one.
+--
+-- @ long_enough | filters | 010 | label | true or false | The word has three letters or more.
+-- @ inside_sentence | filters | 010 | label | true or false | It is neither first nor last in its sentence.
+-- @ inside_line | filters | 010 | label | true or false | It is neither first nor last in its line.
+-- @ enough_cloze | filters | 010 | label | true or false | It has eight cloze answers or more.
+-- @ included | filters | 010 | label | true or false | It passes all four filters.
 CREATE OR REPLACE VIEW bianchi_features AS
 WITH flagged AS (
     SELECT

@@ -1,0 +1,1 @@
+"""Frictionless Data Packages, out and in, and the same tables for a spreadsheet."""

@@ -1,0 +1,59 @@
+"""Exporting corpora as a data package or a workbook."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from featurestore.errors import FeaturestoreError, choose
+from featurestore.ingest.package.spreadsheet import write_workbook
+from featurestore.ingest.package.writing import write_package
+from featurestore.pipeline.recipe_text import recipe_text
+from featurestore.progress import warn
+from featurestore.store import steps
+from featurestore.store.connection import read
+from featurestore.store.location import Db, PathLike
+from featurestore.store.ownership import chosen_corpora
+
+
+def export(
+    output: PathLike | None = None,
+    *,
+    corpus: str | Sequence[str] | None = None,
+    format: str | None = None,
+    purpose: str | None = None,
+    db: Db = None,
+) -> Path:
+    """Write some corpora, by default all, and return the main file.
+
+    `purpose` is `package` (a folder of `parquet` or `csv` tables) or `spreadsheet` (one .xlsx).
+    """
+    is_workbook = Path(output or "").suffix.lower() == ".xlsx"
+    default = "spreadsheet" if is_workbook or format == "xlsx" else "package"
+    purpose = choose("kind of export", purpose or default, ("package", "spreadsheet"))
+    path = Path(output or "export")
+    if purpose == "spreadsheet" and (format not in (None, "xlsx") or path.suffix.lower() == ".csv"):
+        raise FeaturestoreError(
+            "Only a workbook keeps words such as 007 as text in a spreadsheet. "
+            "Leave out --format, and give a name that ends in .xlsx."
+        )
+    with read(db) as connection:
+        corpora = chosen_corpora(connection, corpus)
+        for message in steps.stale_steps(connection).values():
+            warn(message)
+        for each in corpora:
+            if not each.shareable:
+                warn(
+                    f"The export holds {each.corpus}, which has no licence to share "
+                    f"({each.licence or 'none is recorded'}). Unless the data is your own, ask "
+                    "its authors before you pass it on."
+                )
+        if purpose == "spreadsheet":
+            folder = path / "export" if path.is_dir() else path
+            return write_workbook(
+                connection, corpora, path if is_workbook else Path(f"{folder}.xlsx")
+            )
+        recipes = {
+            f"recipe-{number}" if len(corpora) > 1 else "recipe": recipe_text(connection, each)
+            for number, each in enumerate(corpora, 1)
+        }
+        format = choose("format", format or "parquet", ("parquet", "csv"))
+        return write_package(connection, corpora, path, format, recipes)

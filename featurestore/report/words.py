@@ -1,0 +1,125 @@
+"""What the report shows of a corpus: a row a word, with features, mean measures and answers."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from featurestore.store import observations
+from featurestore.store.columns import KEYS
+from featurestore.store.connection import Connection, arrow, records
+from featurestore.store.corpora import Corpus
+from featurestore.store.quoting import identifier
+
+ANSWERS_SHOWN = 8
+_MAIN_MEASURES = ("gaze_ms", "reading_time_ms", "total_ms", "first_fixation_ms")
+
+
+@dataclass(frozen=True)
+class CorpusWords:
+    """`frame` has the keys, `features`, `measures` and `answers`, in reading order."""
+
+    corpus: Corpus
+    frame: pl.DataFrame
+    features: list[dict[str, Any]]  # rows of `features`, with their count of values
+    measures: list[str]
+    readings: pl.DataFrame  # token_id, reader and the measures
+
+    @property
+    def predictors(self) -> list[str]:
+        """The numeric features that vary."""
+        return [
+            row["name"]
+            for row in self.features
+            if row["kind"] == "number" and self.frame[row["name"]].drop_nulls().n_unique() > 1
+        ]
+
+    @property
+    def main_measures(self) -> list[str]:
+        """The one measure that is plotted unless others are asked for, if there is any."""
+        durations = [name for name in _MAIN_MEASURES if name in self.measures]
+        return (durations or self.measures)[:1]
+
+
+def read_words(connection: Connection, corpus: Corpus) -> CorpusWords:
+    """Gather a corpus. Vectors are counted but not fetched."""
+    features = records(connection, "FROM features ORDER BY position")
+    values = [
+        {
+            "number": f"CASE WHEN isfinite({name}::DOUBLE) THEN {name}::DOUBLE END AS {name}",
+            "vector": f"nullif({name} IS NOT NULL, false) AS {name}",
+        }.get(row["kind"], f"{name}::VARCHAR AS {name}")
+        for row in features
+        if row["name"] not in KEYS and (name := identifier(row["name"]))
+    ]
+    frame = pl.DataFrame(
+        arrow(
+            connection,
+            f"""
+            WITH answers AS (
+                SELECT token_id, trim(response) AS response, sum(n) AS n FROM cloze_responses
+                WHERE trim(response) <> ''
+                GROUP BY token_id, trim(response)
+                QUALIFY row_number() OVER (
+                    PARTITION BY token_id ORDER BY sum(n) DESC, trim(response)
+                ) <= {ANSWERS_SHOWN}
+            ), listed AS (
+                SELECT token_id, string_agg(response || ' ×' || n, ', ' ORDER BY n DESC, response)
+                    AS "cloze answers"
+                FROM answers GROUP BY token_id
+            )
+            SELECT token_id, text_id, word_no, word, {", ".join(values)}, "cloze answers"
+            FROM token_features LEFT JOIN listed USING (token_id)
+            WHERE corpus = ?
+            ORDER BY min(token_id) OVER (PARTITION BY text_id), word_no
+            """,
+            [corpus.corpus],
+        )
+    )
+    names = list(observations.reading_columns(connection, corpus.corpus, "measure"))
+    columns = ", ".join(["token_id", "reader", *map(identifier, names)])
+    rows = observations.observations_query(connection, corpus.corpus)
+    readings = pl.DataFrame(arrow(connection, f"SELECT {columns} FROM {rows}"))
+    readings = readings.with_columns(
+        pl.when(pl.col(name).is_finite()).then(pl.col(name)).alias(name) for name in names
+    )
+    measures = [name for name in names if readings[name].count()]
+    means = readings.group_by("token_id").agg(pl.col(name).mean() for name in measures)
+    frame = frame.join(means, on="token_id", how="left", maintain_order="left")
+    present = [row | {"values": frame[row["name"]].count()} for row in features]
+    return CorpusWords(corpus, frame, [row for row in present if row["values"]], measures, readings)
+
+
+def coverage_table(words: CorpusWords) -> list[dict[str, Any]]:
+    """How many words have each feature and measure, and how its values spread."""
+    described = [
+        (row["name"], row["feature_group"], row["unit"], row["kind"]) for row in words.features
+    ]
+    described += [(name, "measure", "mean of the readers", "number") for name in words.measures]
+    rows = []
+    for name, group, unit, kind in described:
+        values = words.frame[name]
+        row = {"column": name, "group": group, "unit": unit, "missing": values.null_count()}
+        row["coverage %"] = 100 * values.count() / len(values)
+        if kind == "number":
+            row |= {
+                "mean": values.mean(),
+                "SD": values.std(),
+                "least": values.min(),
+                "most": values.max(),
+            }
+        rows.append(row)
+    return rows
+
+
+def correlation(
+    frame: pl.DataFrame, first: list[str], second: list[str]
+) -> list[list[float | None]]:
+    """Pearson's r for each pair of columns, over the words that have both."""
+    pairs = [(a, b) for a in first for b in second]
+    if not pairs:
+        return [[] for _ in first]
+    found = frame.select(
+        pl.corr(a, b).fill_nan(None).alias(str(n)) for n, (a, b) in enumerate(pairs)
+    )
+    return [list(found.row(0)[n : n + len(second)]) for n in range(0, len(pairs), len(second))]

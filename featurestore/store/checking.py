@@ -1,0 +1,116 @@
+"""Looking a store over for what is stale, orphaned, changed or broken."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import duckdb
+
+from featurestore.store import pending, steps
+from featurestore.store.connection import Connection, read, scalar
+from featurestore.store.corpora import list_corpora
+from featurestore.store.files import checksum
+from featurestore.store.location import Db, store_path
+from featurestore.store.ownership import own_tables, shared_tables
+from featurestore.store.quoting import identifier
+from featurestore.store.texts import CURRENT_TEXTS
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something that `check` noticed. One that is no problem is only worth knowing."""
+
+    kind: str
+    message: str
+    problem: bool = True
+
+
+def check(*, db: Db = None) -> list[Finding]:
+    """Find stale features, orphan rows, changed sources and broken views. Nothing is changed."""
+    with read(db) as connection:
+        findings = [Finding("stale", message) for message in steps.stale_steps(connection).values()]
+        findings += [*_orphans(connection), *_edited_words(connection), *_broken_views(connection)]
+        inputs = connection.execute(
+            "SELECT name, command, inputs FROM steps ORDER BY step_no"
+        ).fetchall()
+    for name, command, listed in inputs:
+        findings += _sources(name, command, json.loads(listed)["files"], store_path(db))
+    if waiting := pending.waiting(db):
+        message = (
+            f"{len(waiting)} results wait in {waiting[0].parent} for the next command that writes."
+        )
+        findings.append(Finding("waiting", message, problem=False))
+    return findings
+
+
+def _orphans(connection: Connection) -> Iterator[Finding]:
+    links = [
+        (identifier(table), key, "tokens" if key == "token_id" else "corpora", key)
+        for table, keys in shared_tables(connection).items()
+        for key in sorted(keys)
+    ]
+    links += [
+        (table, "token_id", "tokens", "token_id")
+        for corpus in list_corpora(connection)
+        for table in own_tables(connection, corpus.corpus)
+    ]
+    links += [(table, "run", "runs", "name") for table in ("run_tables", "run_files")]
+    for table, key, parent, parent_key in links:
+        orphans = f"{table} WHERE {key} NOT IN (SELECT {parent_key} FROM {parent})"
+        try:
+            count = scalar(connection, f"SELECT count({key}) FROM {orphans}")
+        except duckdb.CatalogException:
+            yield Finding("broken", f"The table {table} is gone. Build its corpus in a new store.")
+            continue
+        if count:
+            yield Finding(
+                "orphan",
+                f"{count:,} rows of {table} have a {key} that {parent} lacks. "
+                f"Ingest its files again, or in DuckDB run: DELETE FROM {orphans}",
+            )
+
+
+def _edited_words(connection: Connection) -> Iterator[Finding]:
+    for corpus, count, first in connection.execute(f"""
+        SELECT corpus, count(*), min(text_id)
+        FROM texts FULL JOIN ({CURRENT_TEXTS}) AS present USING (corpus, text_id)
+        WHERE texts.digest IS DISTINCT FROM present.digest
+        GROUP BY corpus
+    """).fetchall():
+        yield Finding(
+            "edited",
+            f"The words of {count:,} texts of {corpus} (first: {first}) were changed in SQL, so "
+            "their features are stale. Correct the source file instead, and build a new store.",
+        )
+
+
+def _broken_views(connection: Connection) -> Iterator[Finding]:
+    views = "SELECT view_name FROM duckdb_views() WHERE NOT internal AND schema_name = 'main'"
+    for (view,) in connection.execute(views).fetchall():
+        try:
+            connection.execute(f"SELECT * FROM {identifier(view)} LIMIT 0")
+        except duckdb.Error as error:
+            cause = str(error).splitlines()[0]
+            yield Finding("broken", f"The view {view} can't be read: {cause}")
+
+
+def _sources(
+    step: str, command: str, files: list[dict[str, str]], store: Path
+) -> Iterator[Finding]:
+    absent = []
+    for file in files:
+        path = Path(file["path"])
+        # A store from someone else can name any path, so only what could be an input is read.
+        plausible = path.is_file() or (path.is_dir() and len(path.parts) > 2)
+        if not path.is_absolute() or not plausible or path == store:
+            absent.append(file["name"])
+        elif checksum(path) != file["sha256"]:
+            yield Finding(
+                "changed",
+                f'{path} changed after "{step}" read it. Run `featurestore {command}` again.',
+            )
+    if absent:
+        more = f" and {len(absent) - 1} more files" if len(absent) > 1 else ""
+        message = f'"{step}" read {absent[0]}{more}, no longer there to compare.'
+        yield Finding("absent", message, problem=False)
