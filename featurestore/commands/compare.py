@@ -146,14 +146,20 @@ def _print_comparison(results: Mapping[str, Any]) -> None:
 
 
 def _print_study(results: Mapping[str, Any]) -> None:
-    from featurestore.statistics.tables import comparison_tables, describe_rows, study_table
+    from featurestore.statistics.tables import comparison_tables, describe_rows, t_table
 
     for comparison in results["comparisons"].values():
         baseline = comparison["models"][0]
         print(comparison["title"], f"{baseline['name']}: {baseline['formula']}", sep="\n")
         print(*describe_rows(comparison), "", sep="\n")
-        print_table(study_table(comparison), digits=2)
-        if held_out := comparison_tables(comparison).get("Held out"):
+        tables = comparison_tables(comparison)
+        print_table(tables["Models"], digits=2)
+        print()
+        print_table(t_table(comparison), digits=2)
+        if held_out := tables.get("Held out"):
             print()
             print_table(held_out[: len(comparison["models"]) - 1], digits=5)
+        print()
+    for name, sweep in results["sweeps"].items():
+        print_table([sweep["best"]], f"The best setting of {name}, by {sweep['by']}", digits=5)
         print()

@@ -11,9 +11,10 @@ from featurestore.report.comparison_figures import (
     t_grid,
 )
 from featurestore.report.figures import save_figure
+from featurestore.report.sweep_curve import sweep_curve
 from featurestore.report.tables import WRITERS, Rows, save_table
 from featurestore.statistics.comparison import Comparison
-from featurestore.statistics.tables import comparison_tables, study_table
+from featurestore.statistics.tables import comparison_tables, t_table
 from featurestore.store.location import PathLike
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ def save_tables(tables: Mapping[str, Rows], folder: Path) -> None:
 def save_comparison(comparison: Comparison, folder: PathLike, plot_format: str = "png") -> None:
     """Write the tables, the grid of t, ΔAIC, and the residuals of the model with the lowest AIC."""
     folder, results = Path(folder), comparison.results
-    save_tables(comparison_tables(results), folder)
+    save_tables(comparison_tables(results) | {"t-values": t_table(results)}, folder)
     models = results["models"]
     best = min(range(len(models)), key=lambda index: models[index]["delta_aic"])
     plots = {
@@ -52,6 +53,8 @@ def save_study(study: "Study", folder: PathLike, plot_format: str = "png") -> No
     folder.mkdir(parents=True, exist_ok=True)
     for name, comparison in study.comparisons.items():
         save_comparison(comparison, folder / name, plot_format)
-        save_tables({"Summary": study_table(comparison.results)}, folder / name)
     for name, values in study.plots.items():
         save_figure(against_covariates(*values), folder / f"{name}.{plot_format}")
+    for name, results in study.sweeps.items():
+        save_figure(sweep_curve(results), folder / f"{name}.{plot_format}")
+        save_table(results["curve"], folder / f"{name}.csv")

@@ -5,7 +5,6 @@ from dataclasses import asdict
 from typing import Any
 
 from featurestore.errors import FeaturestoreError
-from featurestore.progress import warn
 from featurestore.statistics.comparison import Comparison, Request, run_comparison
 from featurestore.statistics.tables import comparison_tables
 from featurestore.store.location import Db, PathLike
@@ -91,10 +90,15 @@ def compare_in_store(
 ) -> Comparison:
     """Run a comparison on a corpus, and store it. Unnamed, a rerun replaces itself."""
     from featurestore.statistics.store_source import store_source
+    from featurestore.statistics.word_values import check_run_name, keep_run
+    from featurestore.store.connection import read
     from featurestore.store.files import digest
-    from featurestore.store.results import Run, save_run
+    from featurestore.store.results import Run
     from featurestore.store.steps import as_json, versions_of
 
+    if name:
+        with read(db) as connection:
+            check_run_name(connection, name, "compare")
     rows = store_source(
         request.columns(), corpus=corpus, db=db, where=where, across_sentences=across_sentences
     )
@@ -105,9 +109,5 @@ def compare_in_store(
     results = comparison.results
     results |= {"run": name, "corpus": corpus, "simulated": rows.corpus.simulated}
     versions, tables = versions_of(["numpy", "scipy"]), comparison_tables(results)
-    try:
-        save_run(db, Run(name, "compare", corpus, settings, results, rows.inputs, versions, tables))
-    except OSError as error:
-        warn(f"The run was not stored, as the store can't be written: {error.strerror}.")
-        results["run"] = None
+    keep_run(db, Run(name, "compare", corpus, settings, results, rows.inputs, versions, tables))
     return comparison

@@ -98,6 +98,8 @@ def cross_validate(
                 fit = fitter.fit(training[index], start=fits[index])
                 if not fit.converged:
                     warn(f'"{names[index]}" did not converge without fold {fold + 1}.')
+                if lost := [name for name in fit.dropped if name not in fits[index].dropped]:
+                    warn(f"Without fold {fold + 1}, {lost[0]} can't be estimated, and counts as 0.")
                 densities[index, held] = log_density(model.take(held), fit)
                 advance(1)
 

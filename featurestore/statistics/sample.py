@@ -66,6 +66,14 @@ def _take(value: Value, rows: Integers, center: bool) -> Value:
     return Matrix(value.suffixes, numbers) if isinstance(value, Matrix) else numbers
 
 
+def _none_left(left_out: Mapping[str, int]) -> FeaturestoreError:
+    reasons = "; ".join(f"{reason} ({count:,})" for reason, count in left_out.items())
+    return FeaturestoreError(
+        f"No rows are left to fit: {reasons or 'there are none'}. "
+        "Take out the term that has no values, or loosen --where."
+    )
+
+
 def select_sample(
     source: Source,
     formulas: Sequence[Formula],
@@ -80,11 +88,15 @@ def select_sample(
     predictors = {variable for formula in formulas for variable in formula.predictors()}
     columns, left_out = dict(source.columns), dict(source.left_out)
     keep = np.ones(source.rows, dtype=bool)
+    if not source.rows:
+        raise _none_left(left_out)
 
     def leave_out(rows: Mask, reason: str) -> int:
         if count := int(np.count_nonzero(rows & keep)):
             left_out[reason] = left_out.get(reason, 0) + count
             keep[rows] = False
+            if not keep.any():
+                raise _none_left(left_out)
         return count
 
     as_zero = choose("policy for skipped words", skipped, SKIP_POLICIES) == "zero"
@@ -125,11 +137,5 @@ def select_sample(
         values[variable] = as_factor(value).with_contrast(contrast)
 
     kept = np.flatnonzero(keep)
-    if not len(kept):
-        reasons = "; ".join(f"{reason} ({count:,})" for reason, count in left_out.items())
-        raise FeaturestoreError(
-            f"No rows are left to fit: {reasons or 'there are none'}. "
-            "Take out the term that has no values, or loosen --where."
-        )
     taken = {v: _take(value, kept, center and v in predictors) for v, value in values.items()}
     return Sample(taken, kept, left_out)

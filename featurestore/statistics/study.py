@@ -18,6 +18,7 @@ from featurestore.statistics.formula.syntax import parse
 from featurestore.statistics.formula.values import columns_in, evaluate
 from featurestore.statistics.mixed.effects import Floats
 from featurestore.statistics.store_source import store_source
+from featurestore.statistics.sweep import sweep
 from featurestore.store.connection import read
 from featurestore.store.corpora import get_corpus
 from featurestore.store.listing import list_features
@@ -58,13 +59,22 @@ class _Plot(_Part):
     where: str | None = None
 
 
+class _Sweep(_Part):
+    """The options of `sweep`, which checks them itself."""
+
+    model_config = ConfigDict(extra="allow")
+    corpus: None = None
+    db: None = None
+    data: None = None
+
+
 class _Plan(BaseModel):
     model_config = ConfigDict(extra="forbid")
     # Text to put for {name}. Of a list, the first feature that has values on the corpus.
     aliases: dict[str, str | list[str]] = {}
     comparisons: list[_Comparison] = []
     plots: list[_Plot] = []
-    sweeps: list[dict[str, Any]] = []
+    sweeps: list[_Sweep] = []
 
 
 @dataclass
@@ -93,7 +103,7 @@ def _read_plan(recipe: Manifest) -> _Plan:
         problem = error.errors()[0]
         key = ".".join(str(part + 1) if isinstance(part, int) else part for part in problem["loc"])
         raise FeaturestoreError(f"{recipe.path}: study.{key}: {problem['msg']}.") from None
-    names = [part.name.lower() for part in (*plan.comparisons, *plan.plots)]
+    names = [part.name.lower() for part in (*plan.comparisons, *plan.plots, *plan.sweeps)]
     if repeated := {name for name in names if names.count(name) > 1}:
         raise FeaturestoreError(
             f'{recipe.path}: two parts are named "{min(repeated)}". Rename one.'
@@ -146,7 +156,7 @@ def run_study(
 ) -> Study:
     """Run the study of a built-in recipe or a TOML file, on a store that was built from it.
 
-    Each comparison is stored as the run `<recipe>-<comparison>`. `folds` adds held-out scores.
+    Each comparison and sweep is stored as the run `<recipe>-<name>`. `folds` adds held-out scores.
     """
     is_file = Path(study).suffix.lower() == ".toml"
     recipe = Manifest.read(Path(study)) if is_file else load(str(study))
@@ -174,4 +184,11 @@ def run_study(
     for plot in plan.plots:
         filled = _Plot(**_filled(plot.model_dump(), done.aliases))
         done.plots[plot.name] = _plot_values(filled, corpus, db)
+    for each in plan.sweeps:
+        options = _filled(each.model_extra, done.aliases)
+        for key in options.keys() & {"model", "on", "stop_list"}:
+            if (beside := recipe.path.parent / str(options[key])).exists():
+                options[key] = beside
+        run = sweep(name=f"{recipe.name}-{each.name}", corpus=corpus, db=db, data=data, **options)
+        done.sweeps[each.name] = run.results
     return done

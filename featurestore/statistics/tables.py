@@ -100,16 +100,14 @@ def comparison_tables(results: Mapping[str, Any]) -> dict[str, Rows]:
     return {title: rows for title, rows in tables.items() if rows}
 
 
-def study_table(results: Mapping[str, Any]) -> Rows:
-    """A row a model, as a paper gives it: AIC, what it absorbs, and the t of what it adds."""
-    known, rows = results["models"][0]["terms"], []
-    for model in results["models"]:
-        row = {"model": model["name"], "AIC": model["aic"], "ΔAIC": model["delta_aic"]}
-        for term, effect in model.get("residual_on", {}).items():
-            row[f"t of {term} after"] = round(effect["t"], 4) + 0.0
-        added = (f"{k} {v['t']:.2f}" for k, v in model["terms"].items() if k not in known)
-        rows.append(row | {"t of the added terms": ", ".join(added)})
-    return rows
+def t_table(results: Mapping[str, Any]) -> Rows:
+    """A row a term and a column a model, as papers give it."""
+    models = results["models"]
+    terms = dict.fromkeys(name for model in models for name in model["terms"])
+    return [
+        {"t of": name} | {m["name"]: m["terms"].get(name, {}).get("t") for m in models}
+        for name in terms
+    ]
 
 
 def describe_rows(results: Mapping[str, Any]) -> list[str]:

@@ -8,7 +8,7 @@ import pytest
 import featurestore
 from featurestore import FeaturestoreError, compare
 from featurestore.statistics.candidates import score_candidates
-from featurestore.store.results import load_run
+from featurestore.store.results import Run, load_run, save_run
 
 BASELINE = "log(gaze_ms) ~ length + (1|reader) + (1|form)"
 
@@ -90,6 +90,13 @@ def test_a_column_that_the_corpus_lacks_is_named(demo_template, formula, message
         compare(formula, db=demo_template)
 
 
+def test_a_comparison_never_replaces_a_trained_model_of_the_same_name(demo):
+    save_run(demo, Run("mine", "train", "demo"))
+    with pytest.raises(FeaturestoreError, match="already a run of train"):
+        compare(BASELINE, db=demo, name="mine")
+    assert load_run(demo, "mine").kind == "train"
+
+
 def test_swept_candidates_score_as_they_do_in_a_comparison(demo):
     words = frame(demo, "SELECT * FROM token_features ORDER BY word")
     names = ["frequency", "cloze_logit"]
@@ -127,16 +134,24 @@ residual_on = "{best}"
 name = "cloze"
 column = "{best}"
 against = ["length", "log2(repetition)"]
+[[study.sweeps]]
+name = "windows"
+model = "vectors.txt"
+windows = "1-2"
+stop_words = "with"
 """
 
 
 def test_a_recipes_study_is_fitted_stored_and_drawn(demo, cli, tmp_path):
     (tmp_path / "mine.toml").write_text(STUDY)
+    words = frame(demo, "SELECT DISTINCT form FROM token_features ORDER BY 1")["form"]
+    vectors = "".join(f"{word} {len(word)} {n % 7} 1\n" for n, word in enumerate(words))
+    (tmp_path / "vectors.txt").write_text(vectors, encoding="utf-8")
     results = json.loads(cli("compare", "--study", "mine.toml", "--json").out)
     expected = compare(BASELINE, "cloze_logit", db=demo).fits[1]
     assert results["comparisons"]["main"]["models"][1]["aic"] == pytest.approx(expected.aic)
     assert load_run(demo, "mine-main").results["rows"] == results["rows"]
-    for name in ("cloze.png", "main/delta-aic.png", "main/residuals.png"):
+    for name in ("cloze.png", "windows.png", "main/delta-aic.png", "main/residuals.png"):
         assert (tmp_path / "mine-results" / name).read_bytes().startswith(b"\x89PNG")
 
 

@@ -1,11 +1,16 @@
 """Values published by lme4 and by Bianchi et al. (2020)."""
 
 import csv
+import re
 
 import pytest
 
-from featurestore.statistics.compare import compare
+from featurestore import build, compare
+from featurestore.datasets.manifest import load
+from featurestore.pipeline.sections import sections_of
+from featurestore.statistics.study import run_study
 
+COMPARISON = "[[study.comparisons]]"
 NGRAM = "X4.gramcache.0.0001500000_0.15"
 LSA = "LSA009.promedio.conSW"
 FASTTEXT = "FT050.distancia.promedio_conSW_wiki"
@@ -56,3 +61,20 @@ def test_the_papers_table_is_reproduced(shared):
         cells = {name: row[f"M{number}"] for name, row in published.items()}
         expected = {name: float(cell) for name, cell in cells.items() if cell != "NA"}
         assert found == pytest.approx(expected, abs=0.01)
+
+
+def test_the_recipe_gives_the_papers_aics_from_a_built_store(shared, db, tmp_path):
+    """Its first comparison needs no trained model, so the recipe is cut after that one."""
+    recipe = load("bianchi2020")
+    for section in sections_of(recipe):
+        section.check()
+    text = recipe.path.read_text(encoding="utf-8")
+    head, first, *_ = re.sub(r"(?m)^(ngram|lsa|fasttext) = .*", "", text).split(COMPARISON)
+    (tmp_path / "first.toml").write_text(head + COMPARISON + first, encoding="utf-8")
+    build("buenos-aires", data=shared / "data", db=db)
+
+    models = run_study(tmp_path / "first.toml", db=db).results["models"]
+    with (shared / "reference/buenos-aires/aic.csv").open() as stream:
+        [published] = csv.DictReader(stream)
+    expected = {f"M{n}": float(published[f"M{n}"]) for n in range(9)} | {"M1n": -36201.8947}
+    assert {model["name"]: model["aic"] for model in models} == pytest.approx(expected, abs=1e-3)

@@ -43,7 +43,7 @@ def model_columns(terms: Terms, values: Mapping[Node, Value], rows: int) -> dict
     A factor gets contrasts in a term if the term without it lies within an earlier one, and else a
     column for every level. With no intercept, the first factor gets a column for every level.
     """
-    columns = {INTERCEPT: np.ones(rows)} if terms.intercept else {}
+    columns: dict[str, Floats] = {INTERCEPT: np.ones(rows)} if terms.intercept else {}
     needs_constant = not terms.intercept
     earlier: list[set[Node]] = []
     for term in terms.terms:

@@ -48,7 +48,8 @@ class _Laplace:
     ) -> None:
         self._effects, self._x, self._offset = effects, x, offset
         self._successes, self._trials = successes, trials
-        self._spherical = [np.zeros((g.levels, g.width)) for g in effects.groupings]  # u = Λ⁻¹b
+        # u = Λ⁻¹b
+        self._spherical: list[Floats] = [np.zeros((g.levels, g.width)) for g in effects.groupings]
         self._lowest = np.inf
         if effects.terms:
             self._layout = Layout(effects)

@@ -122,7 +122,7 @@ class RandomEffects:
 
     def by_grouping(self, blocks: Sequence[Floats]) -> list[Floats]:
         """Set one square matrix a term along the diagonal of one matrix a grouping."""
-        matrices = [np.zeros((grouping.width, grouping.width)) for grouping in self.groupings]
+        matrices: list[Floats] = [np.zeros((g.width, g.width)) for g in self.groupings]
         for component, block in zip(self.components, blocks, strict=True):
             matrices[component.grouping][component.span, component.span] = block
         return matrices

@@ -105,12 +105,12 @@ class Elimination:
     def solve(self, gathered: Sequence[Floats]) -> tuple[list[Floats], list[Floats]]:
         """From Z'WX (levels × width × columns, by grouping): PZ'WX, and Z'V⁻¹X."""
         layout, columns = self._layout, gathered[0].shape[2]
-        tail = np.empty((layout.tail_size, columns))
+        tail: Floats = np.empty((layout.tail_size, columns))
         for index, span in layout.tail.items():
             tail[span] = gathered[index].reshape(-1, columns)
 
         reduced: list[Floats] = []
-        carried = np.zeros((1, sum(link.width for link in layout.links), 1))
+        carried: Floats = np.zeros((1, sum(link.width for link in layout.links), 1))
         for step in self._steps:
             link = step.link
             reduced.append(gathered[link.grouping] - carried[:, : link.width])
@@ -127,7 +127,7 @@ class Elimination:
         for index, span in layout.tail.items():
             modes[index] = tail_modes[span].reshape(gathered[index].shape)
             scores[index] = tail[span].reshape(gathered[index].shape)
-        above = np.empty(0)
+        above: Floats = np.empty(0)
         for step, left in zip(reversed(self._steps), reversed(reduced), strict=True):
             link = step.link
             for a, row in enumerate(step.cross):
@@ -147,7 +147,7 @@ class Elimination:
         recurrence: P for a link follows from P for everything eliminated after it.
         """
         layout = self._layout
-        blocks = [np.empty(0)] * len(layout.groupings)
+        blocks: list[Floats] = [np.empty(0)] * len(layout.groupings)
         for index, span in layout.tail.items():
             # Λ'Z'V⁻¹Z = (Λ'CΛ + I)⁻¹Λ'C, whose diagonal blocks take no product of whole matrices.
             shape = (-1, len(self._roots[index]), layout.tail_size)
@@ -156,7 +156,8 @@ class Elimination:
             blocks[index] = (block + block.mT) / 2
         tail = self._times_roots(self._times_roots(self._inverse).T)
 
-        chain = cross = np.empty(0)
+        chain: Floats = np.empty(0)
+        cross: Floats = np.empty(0)
         for step in reversed(self._steps):
             link, cells, inverse = step.link, step.link.cells, step.inverse
             # The link's rows times P of all later effects: in the tail's columns, and the chain's.

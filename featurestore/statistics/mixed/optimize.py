@@ -110,7 +110,8 @@ class Search:
         ]
 
     def moved(self, point: Point, step: Floats) -> tuple[list[Floats], Floats]:
-        roots, start = [], 0
+        roots: list[Floats] = []
+        start = 0
         for root in point.roots:
             basis = _directions(len(root))
             roots.append(root + basis.T @ step[start : start + len(basis)])
@@ -119,7 +120,8 @@ class Search:
 
     def derivatives(self, point: Point) -> tuple[Floats, Floats]:
         """The gradient by Λ and the fixed effects, and a positive guess at the Hessian."""
-        gradients, blocks = [], []
+        gradients: list[Floats] = []
+        blocks: list[Floats] = []
         for root, slope, information in self._terms(point):
             basis = _directions(len(root))
             changes = basis @ root + root @ basis
@@ -211,7 +213,8 @@ class Search:
             for index, vector in enumerate(vectors.T):
                 variance, push = values[index] ** 2, vector @ slope @ vector
                 curvature = _fisher(information, np.outer(vector, vector)[None])[0, 0]
-                if variance < 1e-10 or (push > variance * curvature and push * variance < STALLED):
+                overshoots = push > variance * curvature and push * variance < STALLED
+                if overshoots or variance < 1e-10 or not curvature:
                     values[index], changed = 0, True
             roots.append((vectors * np.abs(values)) @ vectors.T)
         if changed:
