@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import pytest
@@ -13,15 +14,25 @@ def spanish():
     return HERE / "spanish.conllu"
 
 
+@pytest.fixture(scope="session")
+def ingested():
+    """Copies of the stores made so far, as several tests start from the same text."""
+    return {}
+
+
 @pytest.fixture
-def ingest(db):
+def ingest(db, ingested):
     """Make a corpus with one text for each string, named t0, t1 and so on."""
 
-    def run(*texts, corpus="study", language="es"):
+    def run(*texts, language="es"):
+        if (texts, language) in ingested:
+            shutil.copy(ingested[texts, language], db)
+            return
         files = [db.parent / f"t{number}.txt" for number in range(len(texts))]
         for file, text in zip(files, texts, strict=True):
             file.write_text(text, encoding="utf-8")
-        featurestore.ingest_text(files, corpus=corpus, language=language, db=db)
+        featurestore.ingest_text(files, corpus="study", language=language, db=db)
+        ingested[texts, language] = shutil.copy(db, db.with_name(f"ingested{len(ingested)}"))
 
     return run
 

@@ -74,7 +74,7 @@ def models(spanish, tmp_path_factory):
 
 
 def test_contractions_and_clitics_give_one_row_a_word(models, ingest, stored, spanish, cli, db):
-    ingest(TEXT, language="es-AR")
+    ingest(TEXT)
     annotate_conllu(spanish, db=db)
     assert cli("annotate", "stanza", "--model", models).code == 0
     assert " ".join(pos for (pos,) in stored("pos")) == "VERB ADP NOUN ADP NOUN VERB ADV"
@@ -85,7 +85,7 @@ def test_contractions_and_clitics_give_one_row_a_word(models, ingest, stored, sp
 
 
 def test_odd_characters_shift_no_word(models, ingest, stored, db):
-    ingest("Rene\u0301e 😀 vio\x85 «10 000» a\u200bb http://a.b/c … fin.", TEXT)
+    ingest("Rene\u0301e 😀 vio\x85 «10 000» a\u200bb http://a.b/c … fin.", TEXT, language="es-AR")
     annotate_stanza(model=models, db=db)
     assert stored("word", "pos IS NULL OR head IS NULL") == []
     assert [head for (head,) in stored("head", "text_id = 't1'")] == [0, 3, 1, 5, 3, 0, 6]

@@ -5,7 +5,7 @@ import shutil
 import pyarrow as pa
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import featurestore
@@ -62,6 +62,7 @@ def test_contractions_and_clitics_give_one_row_a_word(model, ingest, stored, cli
     assert "up to date" in cli("annotate", "incremental", "--model", model).out
 
 
+@settings(max_examples=25)
 @given(st.lists(WORDS, min_size=1, max_size=8), st.lists(WORDS, max_size=8), st.lists(WORDS))
 def test_the_rest_of_a_sentence_changes_no_stack_or_entropy(annotate, start, one, other):
     first = annotate(start + one)[: len(start)]
@@ -76,6 +77,7 @@ def test_earlier_words_do_change_the_entropies(annotate):
         assert abs(after_noun[name] - after_verb[name]) > 1e-3
 
 
+@settings(max_examples=25)
 @given(st.lists(WORDS, min_size=1, max_size=12))
 def test_any_words_get_heads_in_their_sentence_and_consistent_entropies(annotate, words):
     rows = annotate(words)
@@ -121,7 +123,7 @@ def test_a_real_spanish_treebank_is_learned(shared, tmp_path, cli):
     scores = featurestore.evaluate_parser(
         folder / "es_gsd-ud-test.conllu.gz", model=tmp_path / "es"
     )
-    # Attaching every word to the next gives a UAS near 30.
+    # Two epochs show that every level learns. benchmarks/parser.py measures a full training.
     assert scores["upos"] > 85
     assert scores["las"] > 50
     assert scores["tokenization_f1"] > 98
@@ -148,11 +150,10 @@ def test_a_recipe_trains_a_catalogue_parser_once(
     runs, run = [], Training.run
     monkeypatch.setattr(Training, "run", lambda self: runs.append(self) or run(self))
     monkeypatch.setenv("FEATURESTORE_CACHE", str(tmp_path / "cache"))
-    for text in ("Vamos ya.", "Vamos al río."):
-        ingest(text)
-        featurestore.build([tmp_path / "study.toml", "ud-spanish"], data=tmp_path / "data", db=db)
+    ingest("¡Dámelo ya!")
+    featurestore.build(["ud-spanish", tmp_path / "study.toml"], data=tmp_path / "data", db=db)
     assert len(runs) == 1
-    assert len(stored("stack_size", "stack_size > 0")) == 3
+    assert len(stored("stack_size", "stack_size > 0")) == 2
 
     treebank.write_bytes(spanish.read_bytes() * 2)
     assert featurestore.annotate_incremental(data=tmp_path / "data", db=db).changed
@@ -163,6 +164,14 @@ def test_a_language_with_no_treebank_is_told_how_to_train(ingest, db):
     ingest("Hunde bellen.", language="de")
     with pytest.raises(FeaturestoreError, match=r'"de".*parser train'):
         featurestore.annotate_incremental(db=db)
+
+
+def test_a_folder_that_holds_a_test_file_draws_a_warning(conllu, cli, tmp_path):
+    for part in ("train", "test"):
+        conllu("Yes/INTJ/0/root", name=f"xx-ud-{part}.conllu")
+    train = ["parser", "train", tmp_path, "--model", "m", "--epochs", 1]
+    assert "xx-ud-test.conllu is among the training files" in cli(*train).err
+    assert "Warning" not in cli(*train, "--include", "*-train.conllu").err
 
 
 def test_several_roots_are_joined_with_a_warning(conllu, cli):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from featurestore.datasets.fetch import fetch_files
 from featurestore.datasets.manifest import Manifest, catalogue_paths, load
+from featurestore.predictors.parser.model import DESCRIPTION
 from featurestore.predictors.parser.training import Training
 from featurestore.store.location import PathLike
 
@@ -15,8 +16,9 @@ def treebanks() -> dict[str, Manifest]:
 
 
 def named_treebank(source: PathLike) -> Manifest | None:
-    """The treebank of that name, unless a file or folder has it."""
-    return None if Path(source).exists() else treebanks().get(str(source).lower())
+    """The treebank of that name, unless a file or a parser's folder has it."""
+    is_own = Path(source).is_file() or Path(source, DESCRIPTION).is_file()
+    return None if is_own else treebanks().get(str(source).lower())
 
 
 def training_of(manifest: Manifest, data: PathLike | None) -> Training:

@@ -52,9 +52,17 @@ def entropy_bits(scores: Tensor) -> Tensor:
     return torch.special.entr(scores.softmax(-1)).sum(-1) / float(np.log(2))
 
 
-def _embedding(rows: int, size: int) -> nn.Embedding:
-    table = nn.Embedding(rows, size)
-    nn.init.normal_(table.weight, std=0.1)
+def embedding(rows: int, size: int) -> nn.Embedding:
+    """A table of random vectors, or an empty one if its weights are about to be loaded."""
+    weights = torch.empty(rows, size)
+    # To draw numbers on the meta device, torch imports its compiler, which takes seconds.
+    return nn.Embedding.from_pretrained(weights) if weights.is_meta else nn.Embedding(rows, size)
+
+
+def _small_embedding(rows: int, size: int) -> nn.Embedding:
+    table = embedding(rows, size)
+    if not table.weight.is_meta:
+        nn.init.normal_(table.weight, std=0.1)
     return table
 
 
@@ -64,25 +72,25 @@ class Network(nn.Module):
     def __init__(self, vocabulary: Vocabulary, treebanks: int) -> None:
         super().__init__()
         tags, bundles, labels = map(len, (vocabulary.tags, vocabulary.bundles, vocabulary.labels))
-        self.form = _embedding(RESERVED + len(vocabulary.forms), FORM_SIZE)
-        self.affix = _embedding(RESERVED + len(vocabulary.affixes), AFFIX_SIZE)
-        self.shape = _embedding(RESERVED + len(vocabulary.shapes), SHAPE_SIZE)
-        self.attached = _embedding(2, SHAPE_SIZE)
+        self.form = _small_embedding(RESERVED + len(vocabulary.forms), FORM_SIZE)
+        self.affix = _small_embedding(RESERVED + len(vocabulary.affixes), AFFIX_SIZE)
+        self.shape = _small_embedding(RESERVED + len(vocabulary.shapes), SHAPE_SIZE)
+        self.attached = _small_embedding(2, SHAPE_SIZE)
         # Treebanks of one language disagree on details. Told which it is reading, the network
         # learns from all of them and can still keep to the conventions of one.
-        self.treebank = _embedding(treebanks, SHAPE_SIZE)
+        self.treebank = _small_embedding(treebanks, SHAPE_SIZE)
         self.lower = nn.LSTM(INPUT_SIZE, STATE_SIZE, batch_first=True)
         self.tagger = nn.Linear(STATE_SIZE + INPUT_SIZE, STATE_SIZE)
         self.tag_output = nn.Linear(STATE_SIZE, tags)
         self.bundle_output = nn.Linear(STATE_SIZE, bundles)
-        self.bundle_given_tag = _embedding(tags, bundles)
-        self.tag = _embedding(tags, TAG_SIZE)
-        self.bundle = _embedding(bundles, TAG_SIZE)
+        self.bundle_given_tag = _small_embedding(tags, bundles)
+        self.tag = _small_embedding(tags, TAG_SIZE)
+        self.bundle = _small_embedding(bundles, TAG_SIZE)
         self.upper = nn.LSTM(STATE_SIZE + TAG_SIZE, STATE_SIZE, batch_first=True)
         self.node = nn.Linear(2 * STATE_SIZE + TAG_SIZE, NODE_SIZE)
         sizes = slot_sizes(labels)
         self.symbol_starts = np.cumsum([0, *sizes[:-1]])
-        self.symbol = _embedding(sum(sizes), STATE_SIZE)
+        self.symbol = _small_embedding(sum(sizes), STATE_SIZE)
         self.configuration = nn.Linear((NODE_SLOTS + 2) * NODE_SIZE, STATE_SIZE)
         self.action_output = nn.Linear(STATE_SIZE, 1 + 2 * labels)
 

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from featurestore.predictors.parser.network import entropy_bits
+from featurestore.predictors.parser.network import embedding, entropy_bits
 from featurestore.predictors.parser.vocabulary import (
     RESERVED,
     UNKNOWN,
@@ -107,8 +107,8 @@ class Tokenizer(nn.Module):
         self.characters = characters
         self.contractions = contractions
         self.numbers = numbered(characters, RESERVED)
-        self.character = nn.Embedding(RESERVED + len(characters), CHARACTER_SIZE)
-        self.kind = nn.Embedding(len(CLASSES), CHARACTER_SIZE)
+        self.character = embedding(RESERVED + len(characters), CHARACTER_SIZE)
+        self.kind = embedding(len(CLASSES), CHARACTER_SIZE)
         self.lstm = nn.LSTM(CHARACTER_SIZE, STATE_SIZE, batch_first=True, bidirectional=True)
         self.output = nn.Sequential(
             nn.Linear(2 * STATE_SIZE, STATE_SIZE), nn.ReLU(), nn.Linear(STATE_SIZE, 3)

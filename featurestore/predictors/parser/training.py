@@ -68,6 +68,7 @@ class Training:
         dev = [tree for file in self.dev for tree in self._read(file, ())]
         trees = [tree for treebank in treebanks for tree in treebank]
         nodes = sum(map(_size, treebanks))
+        _warn_of_test_files(trees)
         note(f"Training a parser on {len(trees):,} sentences and {nodes:,} words.")
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(self.seed)
@@ -130,6 +131,16 @@ def read_parsed(
                 "trees. Fill in the column, or remove the sentence."
             )
     return trees
+
+
+def _warn_of_test_files(trees: Sequence[Tree]) -> None:
+    """A treebank's folder, or `*.conllu`, takes in its test file too."""
+    files = {tree.place.rpartition(", line ")[0] for tree in trees}
+    if tests := sorted(file for file in files if "-test.conllu" in Path(file).name):
+        warn(
+            f"{tests[0]} is among the training files, so scores on it will be too high. "
+            "Name the training files alone, or give --include '*-train.conllu' for a folder."
+        )
 
 
 def _size(trees: Sequence[Tree]) -> int:
