@@ -116,7 +116,7 @@ def _whole_sentences(batches: Iterable[pa.RecordBatch], sentence: Integers) -> I
         row_bytes = sum(4 * getattr(field.type, "list_size", 2) for field in batch.schema)
         words = min(CHUNK_WORDS, max(CHUNK_BYTES // row_bytes, 1))
         while done < len(sentence):
-            end = int(ends[min(np.searchsorted(ends, done + words), len(ends) - 1)])
+            end = int(ends[min(int(np.searchsorted(ends, done + words)), len(ends) - 1)])
             if end - done > len(pending):
                 break
             yield pending.slice(0, end - done).combine_chunks()

@@ -29,7 +29,7 @@ class Gbm(Model):
         "metric": "l1",
         "learning_rate": 0.05,
         "num_leaves": 31,
-        "feature_fraction": 0.4,
+        "feature_fraction_bynode": 0.4,  # by tree, a list of few features loses interactions
         "bagging_fraction": 0.8,
         "bagging_freq": 1,
         "max_bin": 63,

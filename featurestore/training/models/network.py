@@ -159,7 +159,7 @@ def tensors(batch: Batch, rows: Integers) -> Tensors:
 
 
 def with_missing_flags(numbers: Tensor) -> Tensor:
-    """A new last dimension of two: the value (0, the mean, if missing) and whether it is missing."""
+    """A new last dimension: the value (0, the mean, if missing) and whether it is missing."""
     return torch.stack([numbers.nan_to_num(), numbers.isnan().to(numbers.dtype)], -1)
 
 

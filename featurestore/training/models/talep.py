@@ -33,6 +33,10 @@ class TalepModule(nn.Module):
             nn.LSTM(width, LSTM, batch_first=True, bidirectional=True)
             for width in widths + [width for _, width in self.vectors]
         )
+        # torch's default suits wide inputs; a single number would barely move the gates.
+        for name, weights in self.lstms[: len(self.numbers)].named_parameters():
+            if "weight_ih" in name:
+                nn.init.uniform_(weights, -1, 1)
         self.layers = nn.Sequential(
             nn.Dropout(DROPOUT),
             nn.Linear(2 * LSTM * len(encoding.columns), HIDDEN),
@@ -57,6 +61,7 @@ class TalepModule(nn.Module):
 class Talep(Network):
     bfloat16 = True
     patience = 3
+    averaging_epochs = 1
 
     def build(self) -> nn.Module:
         return TalepModule(self.encoding)
