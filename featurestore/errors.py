@@ -17,11 +17,14 @@ class StoreLockedError(FeaturestoreError):
 
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or else lists some."""
-    from difflib import get_close_matches
+    from difflib import SequenceMatcher, get_close_matches
 
     by_lower_case = {candidate.lower(): candidate for candidate in known}
-    if nearest := get_close_matches(name.lower(), by_lower_case, n=1, cutoff=0.55):
-        return f'Did you mean "{by_lower_case[nearest[0]]}"?'
+    if near := get_close_matches(name.lower(), by_lower_case, cutoff=0.55):
+        likeness = {each: SequenceMatcher(None, each, name.lower()).ratio() for each in near}
+        best = max(likeness.values())
+        nearest = sorted(f'"{by_lower_case[each]}"' for each in near if likeness[each] == best)
+        return f"Did you mean {' or '.join(nearest)}?"
     names = sorted(by_lower_case.values())
     if not names:
         return "There are none."

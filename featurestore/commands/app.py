@@ -1,7 +1,7 @@
 """The Typer app. Each command is the function `command` of the module named after it."""
 
+import errno
 import importlib
-import importlib.util
 import io
 import os
 import sys
@@ -17,13 +17,14 @@ COMMANDS = (
     *("build", "corpora", "features", "define", "query", "train", "predict", "compare"),
     *("agreement", "sweep", "report", "export", "exclude", "arpa", "check", "remove"),
     *("ingest text", "ingest readings", "ingest cloze", "ingest norms", "ingest ngrams"),
-    *("score ngram", "score embedding", "score lm", "score encoder", "score plugin"),
+    *("score frequency", "score ngram", "score embedding", "score lm", "score encoder"),
+    "score plugin",
     *("annotate stanza", "annotate incremental", "annotate conllu"),
     *("parser train", "parser evaluate"),
 )
 GROUPS = {
     "ingest": "Add texts, reading times, cloze answers, norms or n-gram counts.",
-    "score": "Give each word its predictability.",
+    "score": "Give each word its frequency and predictability.",
     "annotate": "Give each word its syntax and parsing difficulty.",
     "parser": "Train and evaluate the incremental parser.",
 }
@@ -53,8 +54,6 @@ def create_app(arguments: Sequence[str] = ()) -> typer.Typer:
     groups: dict[str, typer.Typer] = {"": app}
     for name in named or COMMANDS:
         group, _, verb = name.rpartition(" ")
-        if not importlib.util.find_spec(f"{__package__}.{name.replace(' ', '_')}"):
-            continue
         if group not in groups:
             groups[group] = typer.Typer(help=GROUPS[group], no_args_is_help=True)
             app.add_typer(groups[group], name=group)
@@ -78,8 +77,6 @@ def main() -> None:
 
 
 def _explained(error: OSError) -> str:
-    import errno
-
     fixes = {
         errno.ENOSPC: "Free some space, then run the command again.",
         errno.ENOENT: "Check its name and its folder.",

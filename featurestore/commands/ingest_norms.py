@@ -38,17 +38,10 @@ def command(
             help="For a word with several rows: take the first, or the mean.", metavar="first|mean"
         ),
     ] = None,
-    align: Annotated[
-        str, Option(help="Place rows by their numbers, or by their words.")
-    ] = "numbers",
-    number_from: Annotated[int | None, Option(help="The file's number for a first word.")] = None,
-    exception: Annotated[
-        list[str] | None,
-        Option("--except", metavar="TEXT:NUMBER:WORD", help="A mismatch to accept."),
-    ] = None,
-    unaccented: Annotated[
-        bool, Option("--unaccented", help="The file's column of words has lost its accents.")
-    ] = False,
+    align: shared.AlignOption = "numbers",
+    number_from: shared.NumberFromOption = None,
+    exception: shared.ExceptOption = None,
+    unaccented: shared.UnaccentedOption = False,
     text_id: shared.TextIdOption = None,
     extract: shared.ExtractOption = None,
     substitute: shared.SubstituteOption = None,

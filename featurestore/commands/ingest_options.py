@@ -40,6 +40,19 @@ SubstituteOption = Annotated[
         "--substitute", metavar="PATTERN=TEXT", help="Replace a regular expression in the words."
     ),
 ]
+AlignOption = Annotated[
+    str, typer.Option("--align", help="Place rows by their numbers, or by their words.")
+]
+NumberFromOption = Annotated[
+    int | None, typer.Option("--number-from", help="The file's number for a first word.")
+]
+ExceptOption = Annotated[
+    list[str] | None,
+    typer.Option("--except", metavar="TEXT:NUMBER:WORD", help="A mismatch to accept."),
+]
+UnaccentedOption = Annotated[
+    bool, typer.Option("--unaccented", help="The file's column of words has lost its accents.")
+]
 IncludeOption = Annotated[
     str | None, typer.Option("--include", help="A glob for the files in folders and archives.")
 ]

@@ -24,16 +24,9 @@ def command(
         list[str] | None, typer.Option(help="A cell that means no value, such as -999.")
     ] = None,
     time_unit: Annotated[str, typer.Option(help="The unit of the durations: ms or s.")] = "ms",
-    align: Annotated[
-        str, typer.Option(help="Place rows by their numbers, or by their words.")
-    ] = "numbers",
-    number_from: Annotated[
-        int | None, typer.Option(help="The file's number for the first word of a text.")
-    ] = None,
-    exceptions: Annotated[
-        list[str] | None,
-        typer.Option("--except", metavar="TEXT:NUMBER:WORD", help="A mismatch to accept."),
-    ] = None,
+    align: shared.AlignOption = "numbers",
+    number_from: shared.NumberFromOption = None,
+    exceptions: shared.ExceptOption = None,
     repeats: Annotated[
         str, typer.Option(help="For rows on one reader and word: first, last, mean or trials.")
     ] = "error",

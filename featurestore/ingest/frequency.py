@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 UNSEEN_ZIPF = 1.0  # wordfreq's longest lists end at ten occurrences in a billion words
 
 
-def set_counts(counts: str | None, *, corpus: str | None = None, db: Db = None) -> None:
+def set_counts(counts: str | None, *, corpus: str | None = None, db: Db = None) -> steps.Outcome:
     """Name the n-gram source of a corpus's frequencies: NAME, NAME@STORE, or None for wordfreq."""
     with read(db) as connection:
         found = get_corpus(connection, corpus)
@@ -31,13 +31,15 @@ def set_counts(counts: str | None, *, corpus: str | None = None, db: Db = None) 
                 file = split_counts(counts)[1]
                 counts = f"{source.source}@{file}" if file else source.source
         step = _step(connection, replace(found, counts=counts))
+        results = {"counts": counts or "wordfreq"}
         if counts == found.counts and _is_current(connection, step):
-            return
+            return steps.Outcome(step.name, False, results)
     with write(db) as connection:
         with suppress(FeaturestoreError):  # counts that it had before may be gone by now
             counts = counts and link_counts(connection, counts)
         put_corpus(connection, found.corpus, counts=counts)
         update_frequencies(connection)
+    return steps.Outcome(step.name, True, results)
 
 
 def update_frequencies(connection: Connection) -> None:

@@ -62,6 +62,8 @@ def write_rows(
         if has_readings(connection, corpus):
             displaced = _make_room(connection, corpus, sources, replace)
             old = _columns_in_use(connection, table)
+            _refuse_other_roles(connection, corpus, sources[0], old, values)
+            _warn_of_respelt_readers(connection, table)
         new = column_types(connection, "new_rows")
         types = _common_types(old, {name: new[name] for name in values.roles})
         if old:
@@ -123,6 +125,34 @@ def _make_room(
     return [clash["source"] for clash in clashes]
 
 
+def _refuse_other_roles(
+    connection: Connection, corpus: str, source: Source, in_use: dict[str, str], values: Values
+) -> None:
+    """A column is a measure for all of a corpus's readers, or for none."""
+    query = "SELECT lower(name), role FROM reading_columns WHERE corpus = ? AND name IN ?"
+    roles = dict(connection.execute(query, [corpus, [*in_use, ""]]).fetchall())
+    for name, role in values.roles.items():
+        if roles.get(name.lower(), role) != role:
+            was, now = ("a kept column", "a measure")[:: 1 if role == "measure" else -1]
+            raise FeaturestoreError(
+                f"{source.name}: {name} would be {now}, but is {was} in the rest of {corpus}. "
+                "Nothing was stored.\nRead the file as the others were, with --measure, --keep "
+                "or --time-unit; or ingest all the files in one command."
+            )
+
+
+def _warn_of_respelt_readers(connection: Connection, table: str) -> None:
+    """A spreadsheet turns reader 01 into 1."""
+    for old, new in connection.execute(f"""
+        SELECT old.reader, new.reader
+        FROM (SELECT DISTINCT reader FROM {table}) AS old
+        JOIN (SELECT DISTINCT reader::VARCHAR AS reader FROM new_rows) AS new
+        ON ltrim(lower(old.reader), '0') = ltrim(lower(new.reader), '0')
+        WHERE old.reader <> new.reader LIMIT 1
+    """).fetchall():
+        warn(f'Reader "{new}" is added beside "{old}", as another person.')
+
+
 def _columns_in_use(connection: Connection, table: str) -> dict[str, str]:
     """The measures and kept columns in which the remaining rows have a value, with their types."""
     types = {n: t for n, t in column_types(connection, table).items() if n not in FIXED_COLUMNS}
@@ -136,7 +166,9 @@ def _common_types(old: dict[str, str], new: dict[str, str]) -> dict[str, str]:
     """By lower-case name. A column that is numbers in one file and text in another is text."""
     types = {name.lower(): sql_type for name, sql_type in old.items()}
     for name, sql_type in new.items():
-        if types.setdefault(name.lower(), sql_type) != sql_type:
+        if {types.setdefault(name.lower(), sql_type), sql_type} == {"BOOLEAN", "DOUBLE"}:
+            types[name.lower()] = "DOUBLE"  # TRUE and FALSE in one file, 1 and 0 in another
+        elif types[name.lower()] != sql_type:
             warn(f'The files disagree on what kind of values "{name}" holds, so it is text.')
             types[name.lower()] = "VARCHAR"
     return types | FIXED_COLUMNS

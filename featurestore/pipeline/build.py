@@ -9,7 +9,8 @@ import featurestore
 from featurestore.datasets.manifest import Manifest, catalogue_paths, load
 from featurestore.errors import FeaturestoreError, suggestion
 from featurestore.ingest.frequency import set_counts
-from featurestore.pipeline.sections import Section, sections_of
+from featurestore.pipeline.leftovers import Listed
+from featurestore.pipeline.sections import Section, located_counts, sections_of
 from featurestore.progress import note, progress
 from featurestore.store.connection import exists, read
 from featurestore.store.corpora import list_corpora, put_corpus
@@ -49,6 +50,7 @@ def build(
     builder = _Builder(BuildResult(store_path(db)), data)
     for target in found:
         builder.build(target, counts)
+    builder.listed.warn_of_the_rest(db)
     return builder.result
 
 
@@ -79,7 +81,7 @@ def _with_dependencies(
     if isinstance(target, Manifest):
         if target.path in within:
             raise FeaturestoreError(f"{target.path} includes itself. Take it out of `datasets`.")
-        counts = counts or target.counts
+        counts = counts or located_counts(target, target.counts)
         for name in target.datasets:
             inner = _target(name, target.path.parent)
             yield from _with_dependencies(inner, counts, (*within, target.path))
@@ -90,6 +92,7 @@ def _with_dependencies(
 class _Builder:
     result: BuildResult
     data: PathLike | None
+    listed: Listed = field(default_factory=Listed)
 
     def build(self, target: Manifest | Path, counts: str | None) -> None:
         plan = list(_with_dependencies(target, counts))
@@ -128,7 +131,7 @@ class _Builder:
 
             def run(some: list[Section]) -> None:
                 for section in some:
-                    section.run(self.result.db, self.data)
+                    self.listed.add(section.kind, section.run(self.result.db, self.data))
                     advance(1)
 
             run(counting)

@@ -108,16 +108,19 @@ class Section:
             defaults["name"] = self.recipe.name.replace("-", "_" if self.kind == "norms" else "-")
         return defaults
 
-    def run(self, db: Db, data: PathLike | None) -> None:
-        """Call the function, which skips itself if it is up to date."""
+    def run(self, db: Db, data: PathLike | None) -> dict[str, Any]:
+        """Call the function, which skips itself if it is up to date. Returns its arguments."""
         parameters = inspect.signature(self.function).parameters
         offered = self._defaults() | {"db": db, "data": data}
         arguments = {key: value for key, value in offered.items() if key in parameters and value}
         for key, value in self.options.items():
             arguments[key] = self._with_files(key, value, data) if _names_files(key) else value
             if value and arguments[key] == []:
-                return  # its files are optional, and absent
+                return {}  # its files are optional, and absent
+        if "counts" in arguments:
+            arguments["counts"] = located_counts(self.recipe, arguments["counts"])
         self.function(**arguments)
+        return arguments
 
     def _with_files(
         self, key: str, value: object, data: PathLike | None, fetch: bool = True
@@ -149,6 +152,12 @@ class Section:
         raise FeaturestoreError(
             f"{self.place}: {path} does not exist. Paths start from the recipe's folder."
         )
+
+
+def located_counts(recipe: Manifest, counts: str | None) -> str | None:
+    """`NAME@FILE`, with the file found from the recipe's folder like any other."""
+    name, at, file = (counts or "").partition("@")
+    return f"{name}@{recipe.path.parent / Path(file).expanduser()}" if at else counts
 
 
 def _names_files(key: str) -> bool:

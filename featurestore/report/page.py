@@ -26,7 +26,7 @@ from featurestore.store.connection import read
 from featurestore.store.files import replacing
 from featurestore.store.location import Db, PathLike, store_path
 from featurestore.store.ownership import chosen_corpora
-from featurestore.store.run_rows import Run, get_run, run_names
+from featurestore.store.run_rows import Run, get_run, outdated_runs, run_names
 
 ASSETS = Path(__file__).parent / "assets"
 SCREEN_DPI = 192  # twice the 96 of a CSS inch
@@ -91,7 +91,7 @@ def write_report(
             for each in chosen_corpora(connection, corpus)
         ]
         runs = [get_run(connection, name, files=False) for name in run_names(connection)]
-        stale = list(steps.stale_steps(connection).values())
+        stale = [*steps.stale_steps(connection).values(), *outdated_runs(connection).values()]
     known = {name for words, _ in corpora for name in words.measures}
     measures = [choose("measure", name, known) for name in measures]
 

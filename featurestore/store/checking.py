@@ -14,6 +14,7 @@ from featurestore.store.files import checksum
 from featurestore.store.location import Db, store_path
 from featurestore.store.ownership import own_tables, shared_tables
 from featurestore.store.quoting import identifier
+from featurestore.store.run_rows import outdated_runs
 from featurestore.store.texts import CURRENT_TEXTS
 
 
@@ -31,6 +32,8 @@ def check(*, db: Db = None) -> list[Finding]:
     with read(db) as connection:
         findings = [Finding("stale", message) for message in steps.stale_steps(connection).values()]
         findings += [*_orphans(connection), *_edited_words(connection), *_broken_views(connection)]
+        outdated = outdated_runs(connection).values()
+        findings += [Finding("outdated", message, problem=False) for message in outdated]
         inputs = connection.execute(
             "SELECT name, command, inputs FROM steps ORDER BY step_no"
         ).fetchall()

@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from featurestore.errors import choose
 from featurestore.store.connection import Connection, records
+from featurestore.store.ownership import resources_of
 from featurestore.store.steps import as_json
 
 _JSON_FIELDS = ("settings", "results", "inputs", "versions")
@@ -37,6 +38,7 @@ def drop_run(connection: Connection, name: str) -> None:
 def put_run(connection: Connection, run: Run) -> None:
     """Write a run, in the caller's transaction."""
     drop_run(connection, run.name)
+    run = replace(run, inputs={**run.inputs, "corpus": _corpus_state(connection, run.corpus)})
     connection.execute(
         "INSERT INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, make_timestamp(epoch_us(now())))",
         [run.name, run.kind, run.corpus, *(as_json(getattr(run, key)) for key in _JSON_FIELDS)],
@@ -47,6 +49,33 @@ def put_run(connection: Connection, run: Run) -> None:
         )
     for name, content in run.files.items():
         connection.execute("INSERT INTO run_files VALUES (?, ?, ?)", [run.name, name, content])
+
+
+def _corpus_state(connection: Connection, corpus: str | None) -> dict[str, str]:
+    """The digests of the corpus's words, readings and cloze answers."""
+    if corpus is None:
+        return {}
+    return dict(connection.execute(f"FROM {resources_of([corpus])}").fetchall())
+
+
+def outdated_runs(connection: Connection) -> dict[str, str]:
+    """The runs whose corpus changed after they were stored, each with a sentence for the user."""
+    outdated = {}
+    for name, corpus, inputs in connection.execute(
+        "SELECT name, corpus, inputs FROM runs ORDER BY finished_at"
+    ).fetchall():
+        now = _corpus_state(connection, corpus)
+        changed = [
+            resource.partition(":")[0].replace("tokens", "words")
+            for resource, then in json.loads(inputs).get("corpus", {}).items()
+            if now.get(resource) != then
+        ]
+        if changed:
+            outdated[name] = (
+                f"The {' and '.join(changed)} of {corpus} changed after the run {name}, "
+                "whose results are from before."
+            )
+    return outdated
 
 
 def run_names(connection: Connection) -> list[str]:

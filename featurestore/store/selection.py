@@ -7,7 +7,7 @@ from featurestore.errors import FeaturestoreError
 from featurestore.progress import note, warn
 from featurestore.store import observations, steps
 from featurestore.store.columns import KEYS, kind_of
-from featurestore.store.connection import Connection, column_types, records
+from featurestore.store.connection import Connection, column_types, records, scalar
 from featurestore.store.quoting import identifier, literal
 from featurestore.store.terms import Catalogue, FeatureList, Term, items_of, window_columns
 
@@ -31,12 +31,12 @@ def _words_with(corpus: str, terms: Sequence[Term]) -> str:
     """`token_features` of the corpus, joined to the terms that live elsewhere."""
     joins = []
     for source in dict.fromkeys(term.source for term in terms if term.source != "token_features"):
-        # A column of `readings` can differ between readers: a word gets the mean, or the mode.
+        # A column of `readings` can differ between readers: a word gets the mean.
         values = ", ".join(
             (
                 f"avg({name}::DOUBLE) AS {name}"
                 if term.kind == "number"
-                else f"mode({name} ORDER BY {name}) AS {name}"
+                else f"min({name}) AS {name}"
             )
             for term in terms
             if term.source == source and (name := identifier(term.name))
@@ -108,6 +108,7 @@ def select_features(
     catalogue = Catalogue(connection, _other_columns(connection, corpus))
     _refuse_measures(connection, corpus, features)
     terms = catalogue.parse(features)
+    _check_same_for_all_readers(connection, terms)
     counts = value_counts(connection, corpus, terms)
     empty = [term.name for term in terms if not counts[term.name][0]]
     named = catalogue.single_names(features)
@@ -153,6 +154,24 @@ def select_features(
             )
         )
     return Selection(corpus, chosen)
+
+
+def _check_same_for_all_readers(connection: Connection, terms: Sequence[Term]) -> None:
+    """A feature has one value a word, which a condition that is crossed with readers has not."""
+    for term in (term for term in terms if term.source != "token_features"):
+        name = identifier(term.name)
+        if not scalar(
+            connection,
+            f"SELECT 1 FROM {term.source} GROUP BY token_id "
+            f"HAVING min({name}) <> max({name}) LIMIT 1",
+        ):
+            continue
+        if term.kind != "number":
+            raise FeaturestoreError(
+                f"{term.name} differs between the readers of a word, so it can't be a feature of "
+                "the word. Use it in `featurestore compare`, which has a row for each reader."
+            )
+        note(f"{term.name} differs between readers, so each word gets its mean.")
 
 
 def _refuse_measures(connection: Connection, corpus: str, features: FeatureList) -> None:

@@ -70,6 +70,16 @@ def test_only_what_changed_runs_again_with_what_depends_on_it(study, db, monkeyp
     assert featurestore.check(db=db) == []
 
 
+def test_what_a_recipe_no_longer_lists_is_pointed_out(cli, study):
+    recipe = study / "featurestore.toml"
+    recipe.write_text(RECIPE + '[[exclude]]\nrules = ["reading_time_ms > 1"]')
+    assert "recipe" not in cli("build", recipe).err.replace(str(study), "")
+    recipe.write_text(RECIPE.replace('[[readings]]\nfiles = "times.csv"', ""))
+    error = cli("build", recipe).err
+    assert "rows from times.csv" in error
+    assert "exclusion reading_time_ms > 1" in error
+
+
 def test_counts_on_the_command_line_replace_the_recipes(study, db):
     featurestore.build(study / "featurestore.toml", counts="wordfreq", db=db)
     assert featurestore.open(db).sql("SELECT count(cooc_p) FROM token_features") == [(0,)]
@@ -105,6 +115,15 @@ def test_a_mistake_in_a_recipe_is_named_before_anything_runs(study, db, old, new
     assert not db.exists()
 
 
+def test_a_corpus_made_by_commands_can_choose_its_counts(cli, study):
+    cli("ingest", "text", study / "mis textos/a.txt", "--corpus", "c")
+    cli("ingest", "ngrams", study / "news.txt", "--name", "news")
+    assert "Stored" in cli("score", "frequency", "--counts", "news").out
+    assert "Nothing to do" in cli("score", "frequency", "--counts", "NEWS").out
+    query = "SELECT round(10 ** cooc_p) - 1 FROM token_features WHERE word = 'ship'"
+    assert cli("query", query).out.split()[-1] == "2.0"
+
+
 def test_a_misspelt_data_set_gets_the_nearest_name(cli):
     assert 'Did you mean "cmcl2021"' in cli("build", "cmcl21").err
 
@@ -126,4 +145,8 @@ def test_cmcl2021_has_the_published_web1t_counts(shared, db):
     )
     assert frequency == pytest.approx(math.log10(23_135_851_162 / 1_024_908_267_229 * 1e6))
     assert cooc_p == pytest.approx(math.log10(1 + 2_766_332_391 + 5_873_543))
+    [(mister,)] = featurestore.open(db).sql(
+        "SELECT DISTINCT frequency FROM token_features WHERE word = 'Mr.'"
+    )
+    assert mister == pytest.approx(math.log10(55_692_230 / 1_024_908_267_229 * 1e6))
     assert featurestore.build("cmcl2021", data=shared / "data", db=db).ran == []

@@ -1,6 +1,7 @@
 """Versions, strangers' files, and old clients."""
 
 import gzip
+import json
 import os
 import shutil
 import subprocess
@@ -97,14 +98,15 @@ def test_the_demo_store_of_each_released_format_opens_whole(cli, db, version):
         "SELECT count(*), count(DISTINCT token_id), count(cloze_p), count(doubled) FROM readings"
     )
     assert store.sql(counts) == [(5410, 541, 5410, 5410)]
-    for run in ("linear", "mlp", "gbm"):
-        assert cli("predict", run, "--output", "now.csv").code == 0
-        then, now = (
-            duckdb.read_csv(str(f)).df()
-            for f in (RELEASED / f"demo-{version}-{run}.csv", db.parent / "now.csv")
-        )
-        assert now["gaze_ms"].tolist() == pytest.approx(then["gaze_ms"].tolist(), rel=1e-4)
-    assert cli("build", "demo").code == 0
+    for run, then in json.loads((RELEASED / f"demo-{version}.json").read_text()).items():
+        now = featurestore.predict(run, db=db)["gaze_ms"].to_list()
+        assert now[: len(then)] == pytest.approx(then, rel=1e-4)
+    assert featurestore.score_ngram(
+        name="again", counts="tiny", smoothing="kneser-ney", db=db
+    ).changed
+    assert store.sql("SELECT bool_and(again_surprisal_bits = kn_surprisal_bits) FROM readings") == [
+        (True,)
+    ]
     assert cli("check").code == 0
 
 

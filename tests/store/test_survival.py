@@ -8,10 +8,10 @@ import time
 from contextlib import contextmanager
 from functools import partial
 
-import duckdb
 import pytest
 
 import featurestore
+from featurestore.store.connection import arrow, read
 from featurestore.store.location import packaged
 from featurestore.store.results import Run, save_run
 
@@ -34,19 +34,21 @@ def start(db, *arguments, **options):
 
 
 def contents(db):
-    store = featurestore.open(db)
     queries = [f"FROM {name} ORDER BY ALL" for name in (*COMPARED, "ngram_counts")]
-    return [store.sql(query) for query in (*queries, "SELECT name, results FROM runs")]
+    with read(db) as connection:
+        return [arrow(connection, query) for query in (*queries, "SELECT name, results FROM runs")]
 
 
 def wait_for_write(db, process):
     """Until the process holds the file for writing, or ends."""
+    fcntl = pytest.importorskip("fcntl")
     while process.poll() is None:
-        try:
-            duckdb.connect(db, read_only=True).close()
-        except duckdb.IOException:
-            return
-        time.sleep(0.03)
+        with db.open("rb") as file:
+            try:
+                fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except OSError:
+                return
+        time.sleep(0.01)
 
 
 @pytest.mark.parametrize("name", COMMANDS)
@@ -88,7 +90,7 @@ def test_a_full_disk_loses_nothing_and_gives_one_message(cli, demo, name):
 
 @contextmanager
 def held(db, read_only):
-    script = f"import duckdb, sys; c = duckdb.connect(sys.argv[1], {read_only}); print(flush=True); input()"
+    script = f"import duckdb, sys; c = duckdb.connect(sys.argv[1], {read_only}); input('\\n')"
     holder = subprocess.Popen(
         [sys.executable, "-c", script, db], stdin=subprocess.PIPE, stdout=subprocess.PIPE
     )

@@ -80,6 +80,14 @@ def test_a_changed_text_loses_its_values_and_everyone_is_told(cli, db, tmp_path)
     assert cli("check").code == 0
 
 
+def test_a_run_from_before_an_exclusion_is_pointed_out(demo):
+    save_run(demo, Run("r", "train", "demo"))
+    assert featurestore.check(db=demo) == []
+    featurestore.exclude("gaze_ms > 400", db=demo)
+    [finding] = featurestore.check(db=demo)
+    assert "readings of demo changed after the run r" in finding.message
+
+
 def test_check_finds_orphans_edits_and_broken_views(cli, demo):
     with duckdb.connect(demo) as connection:
         connection.execute("""

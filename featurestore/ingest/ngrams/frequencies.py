@@ -1,11 +1,15 @@
 """The frequency of a study's words, and the counts of the bigrams around them."""
 
+from collections import Counter
+from dataclasses import replace
+
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from featurestore.ingest.ngrams.pieces import Indices, look_up, split_study
 from featurestore.ingest.ngrams.vocabulary import Ids
+from featurestore.progress import note
 from featurestore.store.connection import Connection, registered, scalar
 from featurestore.store.ngrams import (
     END_ID,
@@ -24,7 +28,8 @@ def count_tokens(connection: Connection, words: pa.Table, counts: str) -> pa.Tab
     `NAME@FILE`.
 
     - A word's punctuation is left out of its frequency. Its other pieces combine as in wordfreq:
-      1/f = Σ 1/fᵢ. An unseen piece counts as half the source's rarest word.
+      1/f = Σ 1/fᵢ. An unseen piece counts as half the source's rarest word, and
+      an unseen abbreviation is looked up without its stops.
     - `bigram_before` counts the word's first piece with the piece before it, and `bigram_after`
       its last with the piece after. The neighbour is a punctuation mark if the source counts
       those, and `<s>` or `</s>` at the edge of a sentence.
@@ -35,6 +40,13 @@ def count_tokens(connection: Connection, words: pa.Table, counts: str) -> pa.Tab
     with open_counts(connection, counts) as (holder, source):
         pieces = split_study(words, source.conventions)
         ids, n = look_up(holder, source, pieces)
+        # A source without punctuation may lack `mr.` and `u.s.`, and have `mr` and `us`.
+        bare = [
+            piece if any(map(str.isdigit, piece)) else piece.replace(".", "")
+            for piece in pieces.types
+        ]
+        bare_ids, bare_n = look_up(holder, source, replace(pieces, types=bare))
+        ids, n = np.where(n > 0, ids, bare_ids), np.where(n > 0, n, bare_n)
         rarest = f"SELECT min(n) FROM {source.table(1)} WHERE n > 0 AND w1 >= {FIRST_WORD_ID}"
         unseen = (scalar(holder, rarest) or 1) / 2
         is_first = pieces.position == 0
@@ -43,6 +55,12 @@ def count_tokens(connection: Connection, words: pa.Table, counts: str) -> pa.Tab
         after = _bigrams(holder, source, ids, np.where(is_last, END_ID, np.roll(ids, -1)))
 
     count = 1 / pieces.by_word(np.add, 1 / np.where(n > 0, n, unseen), pieces.is_core)
+    if (is_unseen := pieces.by_word(np.minimum, n, pieces.is_core) == 0).any():
+        commonest = Counter(words["word"].filter(is_unseen).to_pylist()).most_common(3)
+        note(
+            f"{is_unseen.mean():.1%} of the words are not in {source.source}, and get its lowest "
+            f"frequency. The commonest: {' '.join(word for word, _ in commonest)}"
+        )
 
     def at_edge(values: NDArray[np.float64], end: np.ufunc) -> pa.Array:
         places = pieces.by_word(end, np.arange(len(ids)), pieces.is_core)

@@ -83,7 +83,8 @@ def stored_parts(connection: Connection, corpora: list[str]) -> list[Part]:
     # Where the files were on this computer is nobody else's business.
     queries["steps"] = f"""
         SELECT * REPLACE (
-            regexp_replace(inputs, '"path": "(?:[^"\\\\]|\\\\.)*"', '"path": ""', 'g')::JSON AS inputs
+            regexp_replace(inputs, '"path": "(?:[^"\\\\]|\\\\.)*"', '"path": ""', 'g')::JSON
+                AS inputs
         )
         FROM steps
         WHERE corpus IN ({listed}) OR name IN (SELECT step FROM ({queries["stored_features"]}))

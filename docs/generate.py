@@ -1,0 +1,78 @@
+"""Write commands.md and features.md from the help texts and the declared columns.
+
+python docs/generate.py
+"""
+
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from featurestore.commands.app import COMMANDS, create_app
+from featurestore.store.sql_files import view_files
+
+DOCS = Path(__file__).parent
+NOTICE = "<!-- Written by docs/generate.py. -->"
+COMMON = ("--db", "--data", "--json")
+
+FEATURES_START = """\
+These are in every store. `featurestore features` lists them with their coverage, along with those
+that commands add: [n-gram scores](ngrams.md), [language models and embeddings](predictability.md),
+[syntax](syntax.md), [contextual vectors](training.md#contextual-vectors) and
+[norms](file-formats.md). A span marks the previous, current and next word; see
+[choosing features](store.md#choosing-features).
+
+A word's punctuation is whatever stands before its first letter or digit, or after its last.
+`featurestore score frequency --counts NAME` chooses a corpus's counts source.
+[N-gram counts](ngrams.md) says how a word is looked up in a counts source, and what an unseen one
+gets there."""
+
+
+def cell(text: object) -> str:
+    return " ".join(str(text).split()).replace("|", "\\|").replace("<", "&lt;").replace("*", "\\*")
+
+
+def commands_page() -> str:
+    root: Any = typer.main.get_command(create_app())
+    lines = ["# Commands", "", NOTICE, ""]
+    lines += [
+        "Options follow the command. `--db` names the store, `--data` a folder of data sets, and "
+        "`--json` prints the result as JSON. Results go to standard output, and progress and "
+        "warnings to standard error."
+    ]
+    for name in COMMANDS:
+        command = root
+        for word in name.split():
+            command = command.commands[word]
+        shared = [f"`{p.opts[0]}`" for p in command.params if p.opts[0] in COMMON]
+        about = cell(command.help) + (f" Takes {', '.join(shared)}." if shared else "")
+        lines += ["", f"## {name}", "", about]
+        if own := [p for p in command.params if p.opts[0] not in COMMON]:
+            lines += ["", "| option | meaning |", "| --- | --- |"]
+        for option in own:
+            flags = [*option.opts, *option.secondary_opts]
+            shown = ", ".join(f"`{flag if flag[0] == '-' else flag.upper()}`" for flag in flags)
+            has_default = option.default is not None and not isinstance(option.default, bool)
+            default = f" Default: {cell(option.default)}." if has_default else ""
+            lines.append(f"| {shown} | {cell(option.help or '')}{default} |")
+    return "\n".join(lines) + "\n"
+
+
+def features_page() -> str:
+    columns = [column for file in view_files("features") for column in file.columns]
+    lines = ["# Features", "", NOTICE, "", FEATURES_START]
+    for group in dict.fromkeys(["raw", "frequencies", *(column.group for column in columns)]):
+        lines += ["", f"## {group}", "", "| name | span | unit | definition |", "| --- " * 4 + "|"]
+        lines += [
+            f"| `{column.name}` | {column.span} | {column.unit} | {cell(column.description)} |"
+            for column in columns
+            if column.group == group
+        ]
+    return "\n".join(lines) + "\n"
+
+
+PAGES = {"commands.md": commands_page, "features.md": features_page}
+
+if __name__ == "__main__":
+    for file, page in PAGES.items():
+        (DOCS / file).write_text(page(), encoding="utf-8")

@@ -1,0 +1,62 @@
+"""Names that were released keep working. Run this file to add new ones to the list."""
+
+import inspect
+import tempfile
+from pathlib import Path
+
+import typer
+
+import featurestore
+from featurestore.commands.app import COMMANDS, create_app
+
+RELEASED = Path(__file__).with_name("public_names.txt")
+SQL_NAMES = (
+    "tokens token_features readings all_readings measurements cloze_responses cloze_answers "
+    "talep_features bianchi_features ngram_counts features corpora steps runs run_tables "
+    "exclusions alignments"
+)
+
+
+def public_names(db):
+    names = {f"dataset {entry['name']}" for entry in featurestore.list_datasets()}
+    root = typer.main.get_command(create_app())
+    for name in COMMANDS:
+        command = root
+        for word in name.split():
+            command = command.commands[word]
+        flags = [
+            flag for p in command.params for flag in p.opts + p.secondary_opts if flag[0] == "-"
+        ]
+        names |= {f"command {name}: {flag}" for flag in flags}
+    functions = {name: getattr(featurestore, name) for name in featurestore.__all__}
+    functions |= {
+        f"Store.{name}": getattr(featurestore.Store, name) for name in ("sql", "frame", "batches")
+    }
+    for name, function in functions.items():
+        is_error = isinstance(function, type) and issubclass(function, Exception)
+        parameters = () if is_error else inspect.signature(function).parameters
+        names |= {f"python {name}: {parameter}" for parameter in parameters or ["()"]}
+    columns = featurestore.open(db).sql(
+        "SELECT table_name, column_name FROM duckdb_columns() WHERE list_contains(?, table_name)",
+        [SQL_NAMES.split()],
+    )
+    return names | {f"sql {table}: {column}" for table, column in columns}
+
+
+def released():
+    lines = (line.partition(": ") for line in RELEASED.read_text().splitlines())
+    return {f"{owner}{colon}{name}" for owner, colon, names in lines for name in names.split(" ")}
+
+
+def test_every_released_name_is_still_there_and_every_new_one_is_listed(demo_template):
+    assert public_names(demo_template) == released()
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        featurestore.build("demo", db=Path(folder, "demo.duckdb"))
+        grouped = {}
+        for entry in sorted(released() | public_names(Path(folder, "demo.duckdb"))):
+            owner, colon, name = entry.partition(": ")
+            grouped.setdefault(owner + colon, []).append(name)
+    RELEASED.write_text("".join(f"{owner}{' '.join(names)}\n" for owner, names in grouped.items()))
