@@ -84,6 +84,7 @@ def main() -> None:
     sentences = sentences_of(arguments.data)[:: arguments.every]
     words = sum(len(sentence.split()) for sentence in sentences)
     print(f"{len(sentences):,} sentences, {words:,} words, {torch.get_num_threads()} threads")
+    seconds = {}
     for name in arguments.tools:
         score = tools[name]()
         score(sentences[:2])
@@ -91,6 +92,10 @@ def main() -> None:
         bits = score(sentences)
         wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
         print(f"{name}: {wall:.1f} s, CPU {cpu:.1f} s, {bits / words:.3f} bits a word", flush=True)
+        seconds[name] = wall
+    if ours := seconds.pop("featurestore", None):
+        for name, wall in seconds.items():
+            print(f"featurestore is {wall / ours:.1f} times as fast as {name}")
 
 
 if __name__ == "__main__":

@@ -14,8 +14,8 @@ from functools import partial
 from pathlib import Path
 
 import featurestore
+from featurestore.predictors.base import words_of
 from featurestore.predictors.embeddings.space import EmbeddedWords, find_space
-from featurestore.statistics.word_values import read_words
 from featurestore.store.connection import read
 from featurestore.store.corpora import get_corpus
 
@@ -23,9 +23,9 @@ ALL = range(1, 151)
 
 
 def seconds(work: Callable[[], object]) -> float:
-    """The best of five."""
+    """The best of three."""
     times = []
-    for _ in range(5):
+    for _ in range(3):
         start = time.perf_counter()
         work()
         times.append(time.perf_counter() - start)
@@ -43,7 +43,7 @@ def main() -> None:
         if not arguments.db:
             featurestore.build("buenos-aires", db=db, data=arguments.data)
         with read(db) as connection:
-            words = read_words(connection, get_corpus(connection, "buenos-aires"))
+            words = words_of(connection, get_corpus(connection, "buenos-aires"))
         embedded = EmbeddedWords(words, find_space(**vectors), None)
         print(f"{len(words):,} words, {embedded.vectors.shape[1]} dimensions")
 

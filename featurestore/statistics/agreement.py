@@ -7,6 +7,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from featurestore.errors import FeaturestoreError
+from featurestore.predictors.base import words_of
 from featurestore.progress import note
 from featurestore.statistics import word_values
 from featurestore.statistics.correlation import (
@@ -57,7 +58,7 @@ def agreement(
     take_in(db)
     with read(db) as connection:
         found = get_corpus(connection, corpus)
-        corpus, words = found.corpus, word_values.read_words(connection, found)
+        corpus, words = found.corpus, words_of(connection, found)
         word_values.check_run_name(connection, name, "agreement")
         against, target, inputs = word_values.read_target(connection, corpus, against, words)
         features = features or _scorers(connection, corpus)

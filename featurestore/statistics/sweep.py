@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from featurestore.errors import FeaturestoreError, choose
+from featurestore.predictors.base import words_of
 from featurestore.progress import note
 from featurestore.statistics import word_values
 from featurestore.statistics.correlation import FEWEST_WORDS, Floats, correlations
@@ -69,7 +70,7 @@ def sweep(
     take_in(db)
     with read(db) as connection:
         found = get_corpus(connection, corpus)
-        corpus, words = found.corpus, word_values.read_words(connection, found)
+        corpus, words = found.corpus, words_of(connection, found)
         word_values.check_run_name(connection, name, "sweep")
         if not baseline:
             wanted = against or word_values.DEFAULT_CLOZE

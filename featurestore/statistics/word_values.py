@@ -13,7 +13,6 @@ from featurestore.progress import warn
 from featurestore.statistics.correlation import Floats
 from featurestore.store import steps
 from featurestore.store.connection import Connection, arrow, scalar
-from featurestore.store.corpora import Corpus
 from featurestore.store.location import Db
 from featurestore.store.quoting import identifier
 from featurestore.store.results import Run, save_run
@@ -29,19 +28,6 @@ class WordValues:
 
     columns: dict[str, Floats]
     definitions: dict[str, str]
-
-
-def read_words(connection: Connection, corpus: Corpus) -> pa.RecordBatch:
-    """The words as a predictor gets them, text by text."""
-    query = """
-        SELECT token_id, text_id, sentence_no, word_no, word, coalesce(language, ?) AS language
-        FROM tokens WHERE corpus = ?
-        ORDER BY min(token_id) OVER (PARTITION BY text_id), word_no
-    """
-    words = arrow(connection, query, [corpus.language, corpus.corpus])
-    if not words.num_rows:
-        raise FeaturestoreError(f"{corpus.corpus} has no words yet. Add them with `ingest text`.")
-    return words.combine_chunks().to_batches()[0]
 
 
 def read_values(

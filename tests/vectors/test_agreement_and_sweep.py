@@ -9,6 +9,7 @@ from scipy import stats
 
 import featurestore
 from featurestore.errors import FeaturestoreError
+from featurestore.predictors.base import words_of
 from featurestore.statistics import word_values
 from featurestore.statistics.agreement import SCALES, _Cloze
 from featurestore.statistics.grids import numbers
@@ -69,7 +70,7 @@ def test_agreement_can_hold_all_features_to_the_same_chosen_words(db, column):
 @pytest.mark.parametrize("scale", SCALES)
 def test_halves_of_the_answers_are_scored_by_the_formulas_of_the_whole(db, scale):
     with read(db) as connection:
-        words = word_values.read_words(connection, get_corpus(connection, "demo"))
+        words = words_of(connection, get_corpus(connection, "demo"))
         cloze = _Cloze(connection, "demo", scale, words)
         _, stored, _ = word_values.read_target(connection, "demo", scale, words)
     rows = np.isfinite(stored)
