@@ -91,6 +91,7 @@ def kenlm(options: argparse.Namespace) -> None:
     query, _ = measure("query", programs / "query", "books.arpa", stdin=Path("first.txt"))
     Path("books.arpa").unlink()
     print(f"KenLM: {estimate + query:.1f} s")
+    Path("kenlm.seconds").write_text(str(estimate + query))
 
 
 def speed(options: argparse.Namespace) -> None:
@@ -113,8 +114,11 @@ def speed(options: argparse.Namespace) -> None:
     data = ("--data", options.data) if options.data else ()
     raw = run("raw", "ingest", "ngrams", "gutenberg", *data)
     print(f"Text to surprisal: {count + first:.1f} s")
-    print(f"Raw / tokenised: {raw / count:.2f}")
-    print(f"Another corpus / first run: {second / (count + first):.2f}")
+    if Path("kenlm.seconds").exists():
+        theirs_seconds = float(Path("kenlm.seconds").read_text())
+        print(f"N-gram time ratio, ours / KenLM: {(count + first) / theirs_seconds:.2f}")
+    print(f"N-gram time ratio, raw / tokenised: {raw / count:.2f}")
+    print(f"N-gram time ratio, another corpus / first run: {second / (count + first):.2f}")
 
 
 def scale(options: argparse.Namespace) -> None:

@@ -110,8 +110,11 @@ def _last_break(data: bytes) -> int:
 
 
 def _without_footer(text: str, footer: re.Pattern[str]) -> str:
-    found = list(footer.finditer(text, max(0, len(text) - BOILERPLATE_CHARACTERS)))
-    return text[: text.rfind("\n", 0, found[-1].start() + 1) + 1] if found else text
+    # Most footers are short, and an expression can be slow.
+    for reach in (BOILERPLATE_CHARACTERS // 50, BOILERPLATE_CHARACTERS):
+        if found := list(footer.finditer(text, max(0, len(text) - reach))):
+            return text[: text.rfind("\n", 0, found[-1].start() + 1) + 1]
+    return text
 
 
 def _pattern(expression: str | None, flag: str) -> re.Pattern[str] | None:

@@ -107,7 +107,7 @@ class Tokenization:
         if self.punctuation == "drop":
             parts = [part for part in parts if not is_punctuation(part)]
         if is_ascii:
-            return list(map(str.lower, parts)) if self.lowercase else parts
+            return list(map(str.lower, parts)) if self.lowercase and not word.islower() else parts
         return list(map(self.normalize, parts))
 
     def normalize(self, piece: str) -> str:

@@ -76,7 +76,7 @@ def test_an_escaped_word_is_no_marker_and_no_other_word(word):
 
 AWKWARD = """
     the The Brown end. end! "Go!" said," Mr. U.S. No. 5 1. I. J. ... . -- » ¿Qué? —dijo etc. (A)
-    dogs' é… 'Tis _It_
+    prof. fig. dogs' é… 'Tis _It_
 """
 WORDS = st.sampled_from(AWKWARD.split())
 SPACES = st.sampled_from([" "] * 6 + ["\n", "\n\n", "\n \n", "  ", "\xa0", "\u2029"])

@@ -3,7 +3,9 @@
 import json
 import shutil
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
+from queue import SimpleQueue
 
 import numpy as np
 import pyarrow as pa
@@ -23,6 +25,7 @@ from featurestore.ingest.ngrams.vocabulary import rank_words
 from featurestore.ingest.ngrams.workspace import Workspace
 from featurestore.progress import progress
 from featurestore.readers.passages import Passage
+from featurestore.store.connection import Connection
 from featurestore.store.files import replacing
 
 RUN_BYTES_PER_TOKEN = 32
@@ -103,20 +106,27 @@ def _write_runs(
 def _count_partitions(
     runs: Sequence[Path], order: int, partitions: int, workspace: Workspace, budget: Budget
 ) -> None:
+    # Opening a database takes as long as counting a small partition, so threads pass theirs on.
+    idle: SimpleQueue[Connection] = SimpleQueue()
+
     def count(number: int) -> None:
         # The bigrams are written last, so they show that a partition is done.
         if workspace.part(2, number).exists():
             return
         batches = read_partition(runs, order, partitions, number)
-        with workspace.scratch(budget, thread=number) as scratch:
-            scratch.register(
-                "windows", pa.RecordBatchReader.from_batches(window_schema(order), batches)
-            )
+        windows = pa.RecordBatchReader.from_batches(window_schema(order), batches)
+        scratch = idle.get()
+        try:
+            scratch.register("windows", windows)
             for name, query in counting_queries(order).items():
-                scratch.execute(f"CREATE TEMP TABLE {name} AS {query}")
+                scratch.execute(f"CREATE OR REPLACE TEMP TABLE {name} AS {query}")
             for k in range(order, 1, -1):
                 workspace.save_part(k, number, scratch, final_query(k))
+        finally:
+            idle.put(scratch)
 
-    with progress("Counting", partitions) as advance:
+    with ExitStack() as databases, progress("Counting", partitions) as advance:
+        for thread in range(budget.threads):
+            idle.put(databases.enter_context(workspace.scratch(budget, thread)))
         for _ in budget.map(count, range(partitions)):
             advance(1)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from itertools import repeat
+from string import ascii_lowercase
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from featurestore.readers.passages import Passage
+from featurestore.text.abbreviations import abbreviations
 from featurestore.text.sentences import sentence_starts
 from featurestore.text.words import WHITE_SPACE
 
@@ -19,6 +21,7 @@ MAY_END, SURELY_ENDS, SMALL_INITIAL, CAPITAL_INITIAL = 1, 2, 4, 8
 GOES_ON, ENDS, DOUBTFUL = range(3)
 
 _WIDE_SPACES = [space for space in WHITE_SPACE if not space.isascii()]
+_USUAL_ENDINGS = {mark + quote for mark in ("", *".,!?", "--") for quote in ("", *"\"'”’»)")}
 _OPENERS = "\"'‘“([¿¡—_"
 
 
@@ -79,9 +82,28 @@ def boundary_flags(word: str, language: str) -> int:
     initial = word.lstrip(_OPENERS)[:1]
     flags = SMALL_INITIAL if initial.islower() else CAPITAL_INITIAL if initial.isupper() else 0
     if _may_end_a_sentence(word[-1:], language):
-        # A name is the capitalised word that is least likely to start a sentence.
-        flags |= MAY_END | SURELY_ENDS * (len(sentence_starts((word, "Name"), language)) > 1)
+        # Only an abbreviation's own letters matter to the rule, so other words share a verdict.
+        ending = word.lstrip(ascii_lowercase)
+        stem = word[: len(word) - len(ending)]
+        is_plain = (
+            len(stem) > 2 and ending in _USUAL_ENDINGS and stem not in _abbreviations(language)
+        )
+        flags |= MAY_END | SURELY_ENDS * _surely_ends(
+            f"xxx{ending}" if is_plain else word, language
+        )
     return flags
+
+
+@cache
+def _abbreviations(language: str) -> frozenset[str]:
+    known = abbreviations(language)
+    return known.titles | known.others | known.before_numbers
+
+
+@lru_cache(maxsize=2**10)
+def _surely_ends(word: str, language: str) -> bool:
+    # A name is the capitalised word that is least likely to start a sentence.
+    return len(sentence_starts((word, "Name"), language)) > 1
 
 
 @cache
