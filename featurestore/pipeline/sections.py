@@ -112,7 +112,9 @@ class Section:
         """Call the function, which skips itself if it is up to date. Returns its arguments."""
         parameters = inspect.signature(self.function).parameters
         offered = self._defaults() | {"db": db, "data": data}
-        arguments = {key: value for key, value in offered.items() if key in parameters and value}
+        arguments: dict[str, Any] = {
+            key: value for key, value in offered.items() if key in parameters and value
+        }
         for key, value in self.options.items():
             arguments[key] = self._with_files(key, value, data) if _names_files(key) else value
             if value and arguments[key] == []:

@@ -125,7 +125,7 @@ def _add_words(page: _Page, anchor: str, words: CorpusWords, measures: Sequence[
     }
     links = "".join(f'<a href="#{anchor}-{key}">{title}</a>' for key, title in sections.items())
     page.html += [
-        markup.heading(2, f"{name}: {corpus.title}" if corpus.title else name, anchor),
+        markup.heading(2, f"{corpus.title} ({name})" if corpus.title else name, anchor),
         f"<nav>{links}</nav>",
     ]
     if corpus.simulated:

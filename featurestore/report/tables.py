@@ -64,7 +64,7 @@ def as_csv(rows: Rows) -> str:
 
     header = layout(rows)[0]
     stream = io.StringIO()
-    lines = [header, *([row.get(key) for key in header] for row in rows)]
+    lines: list[Sequence[object]] = [header, *([row.get(key) for key in header] for row in rows)]
     csv.writer(stream, lineterminator="\n").writerows(map(safe, line) for line in lines)
     return stream.getvalue()
 

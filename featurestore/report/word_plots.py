@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from featurestore.report.comparison_figures import binned_means
 from featurestore.report.figures import COLOURS, figure
 from featurestore.report.words import CorpusWords, correlation
 
@@ -30,7 +31,7 @@ def _panels(
         axes = drawn.add_subplot(*shape, number, sharey=first if share_y else None)
         first = first or axes
         axes.set_xlabel(name)
-        axes.xaxis.set_major_locator(MaxNLocator(3))
+        axes.xaxis.set_major_locator(MaxNLocator(3, integer=True))
         axes.yaxis.set_major_locator(MaxNLocator(3))
         yield name, axes
 
@@ -88,15 +89,8 @@ def against_measure(words: CorpusWords, measure: str) -> Figure:
     with figure(*_size(len(words.predictors))) as drawn:
         for name, axes in _panels(drawn, words.predictors, share_y=True):
             both = words.frame.select(x=pl.col(name), y=pl.col(measure)).drop_nulls()
-            few = both["x"].n_unique() <= BINS
-            tenth = pl.col("x") if few else (pl.col("x").rank("min") - 1) * BINS // pl.len()
-            bins = (
-                both.group_by(tenth.alias("bin"))
-                .agg(pl.mean("x", "y"), error=(1.96 * pl.std("y") / pl.len().sqrt()).fill_null(0))
-                .sort("x")
-            )
-            axes.errorbar(
-                bins["x"], bins["y"], bins["error"], marker="o", markersize=3, linewidth=1
-            )
+            if len(both):
+                x, mean, se = binned_means(both["x"].to_numpy(), both["y"].to_numpy(), BINS)
+                axes.errorbar(x, mean, 1.96 * se, marker="o", markersize=3, linewidth=1)
         _title(drawn, words, f"mean {measure} in each tenth of each predictor, with 95% intervals")
     return drawn

@@ -184,7 +184,8 @@ def _inspect(
             "Make it one row a word, with GROUP BY token_id."
         )
     keys = {name.lower() for name in column_types(connection, "tokens")}
-    specs, new_columns = [], []
+    specs: list[str] = []
+    new_columns: list[str] = []
     for column in (name for name in columns if name.lower() not in keys):
         if column.lower() in catalogue.features or catalogue.is_windowed_column(column):
             specs.append(_same_feature(connection, catalogue, column, place).spec)

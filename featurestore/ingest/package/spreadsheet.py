@@ -29,7 +29,7 @@ def write_workbook(connection: Connection, corpora: list[Corpus], path: Path) ->
     """
     parts = analysis_parts(connection, names)
     parts.append(Part("cloze_responses", "", answers, {"table": "cloze_responses"}))
-    columns = {}
+    columns: dict[str, dict[str, Any]] = {}
     with (
         replacing(path) as temporary,
         xlsxwriter.Workbook(temporary, {"constant_memory": True, "use_zip64": True}) as book,
