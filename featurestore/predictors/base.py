@@ -21,7 +21,7 @@ from featurestore.store.files import digest, replacing
 from featurestore.store.location import Db, PathLike, beside
 from featurestore.store.quoting import check_name
 from featurestore.store.results import save_features, take_in
-from featurestore.store.stored_features import check_free
+from featurestore.store.stored_features import check_free, check_same_command
 
 __all__ = ["Column", "Predictor", "run_predictor"]
 
@@ -70,6 +70,7 @@ def run_predictor(
     take_in(db)
     with read(db) as connection:
         found = get_corpus(connection, corpus)
+        check_same_command(connection, found.corpus, predictor.name, predictor.command)
         check_free(connection, found.corpus, predictor.name, predictor.columns)
     step = steps.plan(
         db,

@@ -151,12 +151,15 @@ def stale_steps(connection: Connection) -> dict[str, str]:
     stale = {}
     rows = connection.execute("SELECT name, command, inputs FROM steps ORDER BY step_no").fetchall()
     for name, command, inputs in rows:
-        for resource, was in json.loads(inputs)["resources"].items():
+        inputs = json.loads(inputs)
+        if own_name := inputs.get("options", {}).get("name"):
+            command += f" --name {own_name}"
+        for resource, was in inputs["resources"].items():
             kind, _, owner = resource.partition(":")
             # What was computed from counts stays true when the counts are removed.
             if present.get(resource, was) != was:
                 stale[name] = (
                     f'"{name}" is stale: the {"words" if kind == "tokens" else kind} of {owner} '
-                    f"changed after it ran. Run `featurestore {command}` again."
+                    f"changed after it ran. Run `featurestore {command}` again, as before."
                 )
     return stale

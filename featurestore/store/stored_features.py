@@ -42,6 +42,7 @@ def put_features(
     query that is kept as a view, and so covers corpora that are added later.
     """
     corpus = step.corpus
+    check_same_command(connection, corpus, producer, step.command)
     drop_features(connection, corpus, producer, keep_step=step.name)
     check_free(connection, corpus, producer, columns)
     relation = relation_name(corpus, producer)
@@ -88,6 +89,25 @@ def _check_types(
                     f"{column.name} holds {theirs} values on {corpus}, and {producer} gives "
                     f"{types[column.name]}. Choose another --name."
                 )
+
+
+def check_same_command(
+    connection: Connection, corpus: str | None, producer: str, command: str
+) -> None:
+    """A producer replaces its own columns, so two kinds of producer can't share a name."""
+    other = scalar(
+        connection,
+        """
+        SELECT command FROM stored_features JOIN steps ON step = steps.name
+        WHERE stored_features.corpus = ? AND lower(producer) = lower(?) AND command <> ?
+        """,
+        [corpus, producer, command],
+    )
+    if other:
+        raise FeaturestoreError(
+            f"{producer} on {corpus} was made by `{other}`, whose columns this would replace. "
+            f"Choose another --name, or first run `featurestore remove --feature {producer}`."
+        )
 
 
 def check_free(

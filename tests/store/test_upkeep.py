@@ -51,6 +51,14 @@ def test_a_predictor_cannot_take_another_columns_name(demo):
         run_predictor(Letters("fixation"), db=demo)
 
 
+def test_another_kind_of_scorer_cannot_replace_a_names_columns(demo):
+    run_predictor(Letters(), db=demo)
+    other = Letters(letter="a")
+    other.command = "score lm"
+    with pytest.raises(FeaturestoreError, match="my on demo was made by `score plugin`"):
+        run_predictor(other, db=demo)
+
+
 def test_another_package_adds_a_predictor_by_its_entry_point(cli, demo, monkeypatch):
     point = EntryPoint("letters", f"{__name__}:Letters", plugins.GROUP)
     monkeypatch.setattr(plugins, "entry_points", lambda group: [point])
