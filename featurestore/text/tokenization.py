@@ -89,6 +89,14 @@ class Tokenization:
                 f"The recorded tokenisation {text[:200]} is damaged or from a newer featurestore."
             ) from error
 
+    def as_options(self) -> str:
+        """The flags that give these conventions, and that change them."""
+        return (
+            f"{'--lowercase' if self.lowercase else '--keep-case'} "
+            f"{'--fold-accents' if self.fold_accents else '--keep-accents'} "
+            f"--clitics {self.clitics} --punctuation {self.punctuation} --hyphens {self.hyphens}"
+        )
+
     def pieces(self, word: str) -> list[str]:
         """The pieces of one word: by default, `Don't,` gives `don`, `'t` and `,`."""
         is_ascii = word.isascii()

@@ -8,6 +8,7 @@ import pytest
 
 import featurestore
 from featurestore.ingest.ngrams.frequencies import count_tokens
+from featurestore.predictors.ngram.models import CountsModel
 from featurestore.store.connection import read
 
 
@@ -115,3 +116,15 @@ def test_a_study_keeps_its_features_when_the_store_of_counts_is_gone(write, rows
         (pytest.approx(math.log10(750_000)), 2),
         (pytest.approx(math.log10(250_000)), 2),
     ]
+
+
+def test_raw_text_passed_as_tokenized_gets_a_warning_and_its_conventions_named(cli, write):
+    result = cli("ingest", "ngrams", write("t.txt", "Yes, the mill."), "--name", "n", "--tokenized")
+    assert "--keep-case" in result.err and "--punctuation attached" in result.err
+    assert "leave out --tokenized" in result.err
+
+
+def test_an_abbreviation_is_known_to_a_model_without_punctuation(write, db):
+    featurestore.ingest_ngrams(write("t.txt", "mr brown"), name="n", tokenized=True, db=db)
+    words = pa.table({"text_id": ["t"] * 2, "sentence_no": [1, 1], "word": ["Mr.", "Brown."]})
+    assert CountsModel(db, "n").score(words).order.tolist() == [2, 3]

@@ -1,13 +1,12 @@
 """The frequency of a study's words, and the counts of the bigrams around them."""
 
 from collections import Counter
-from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from featurestore.ingest.ngrams.pieces import Indices, look_up, split_study
+from featurestore.ingest.ngrams.pieces import Indices, look_up_loosely, split_study
 from featurestore.ingest.ngrams.vocabulary import Ids
 from featurestore.progress import note
 from featurestore.store.connection import Connection, registered, scalar
@@ -39,14 +38,7 @@ def count_tokens(connection: Connection, words: pa.Table, counts: str) -> pa.Tab
     words = words.sort_by([("text_id", "ascending"), ("word_no", "ascending")])
     with open_counts(connection, counts) as (holder, source):
         pieces = split_study(words, source.conventions)
-        ids, n = look_up(holder, source, pieces)
-        # A source without punctuation may lack `mr.` and `u.s.`, and have `mr` and `us`.
-        bare = [
-            piece if any(map(str.isdigit, piece)) else piece.replace(".", "")
-            for piece in pieces.types
-        ]
-        bare_ids, bare_n = look_up(holder, source, replace(pieces, types=bare))
-        ids, n = np.where(n > 0, ids, bare_ids), np.where(n > 0, n, bare_n)
+        ids, n = look_up_loosely(holder, source, pieces)
         rarest = f"SELECT min(n) FROM {source.table(1)} WHERE n > 0 AND w1 >= {FIRST_WORD_ID}"
         unseen = (scalar(holder, rarest) or 1) / 2
         is_first = pieces.position == 0

@@ -26,7 +26,7 @@ from featurestore.ingest.ngrams.counting import count_text
 from featurestore.ingest.ngrams.loading import load_counts
 from featurestore.ingest.ngrams.ready import parse_years, take_counts
 from featurestore.ingest.ngrams.workspace import Workspace
-from featurestore.progress import note
+from featurestore.progress import note, warn
 from featurestore.readers.counts import LINE_SHAPES, detect_format
 from featurestore.store import steps
 from featurestore.store.connection import Connection, scalar
@@ -215,4 +215,12 @@ class _Job:
         if format == "text" and not self.option("tokenized"):
             return self.stated(Tokenization())
         common = words.slice(FIRST_WORD_ID, INFERENCE_TYPES).to_pydict()
-        return self.stated(infer_conventions(zip(common["word"], common["n"], strict=True)))
+        found = self.stated(infer_conventions(zip(common["word"], common["n"], strict=True)))
+        if {"lowercase", "clitics", "punctuation", "hyphens"} - self.background.options.keys():
+            note(f"Going by its vocabulary, words will be looked up as with {found.as_options()}")
+        if format == "text" and found.punctuation == "attached" and not self.option("punctuation"):
+            warn(
+                "This text has punctuation attached to its words, so `mill` and `mill,` are "
+                "counted apart. If it is raw text, leave out --tokenized."
+            )
+        return found

@@ -1,7 +1,7 @@
 """A study's words as the pieces that a source counted."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -90,6 +90,19 @@ def run_numbers(words: Words, columns: Sequence[str]) -> Indices:
         values = words[column].to_numpy(zero_copy_only=False)
         changes[1:] |= values[1:] != values[:-1]
     return np.cumsum(changes)
+
+
+def without_stops(piece: str) -> str:
+    """A source without punctuation may lack `mr.` and `u.s.`, and have `mr` and `us`."""
+    return piece if any(map(str.isdigit, piece)) else piece.replace(".", "")
+
+
+def look_up_loosely(connection: Connection, source: Source, pieces: Pieces) -> tuple[Ids, Indices]:
+    """As `look_up`, but an unseen abbreviation is tried without its stops."""
+    ids, n = look_up(connection, source, pieces)
+    bare = replace(pieces, types=list(map(without_stops, pieces.types)))
+    bare_ids, bare_n = look_up(connection, source, bare)
+    return np.where(n > 0, ids, bare_ids), np.where(n > 0, n, bare_n)
 
 
 def look_up(connection: Connection, source: Source, pieces: Pieces) -> tuple[Ids, Indices]:

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from featurestore.errors import FeaturestoreError, require
-from featurestore.ingest.ngrams.pieces import Pieces
+from featurestore.ingest.ngrams.pieces import Pieces, without_stops
 from featurestore.predictors.ngram.models import Model
 from featurestore.predictors.ngram.probabilities import Scores
+from featurestore.progress import note
 from featurestore.readers.archives import members
 from featurestore.store.files import checksum
 from featurestore.text.tokenization import Tokenization, infer_conventions
@@ -72,7 +73,10 @@ class FileModel(Model):
             found = Tokenization.from_json(first_line.removeprefix(CONVENTIONS_COMMENT))
         else:
             found = infer_conventions(self._common_words(), self.language)
-        return replace(found, **self.conventions)
+        found = replace(found, **self.conventions)
+        options = found.as_options().replace("--punctuation", "--model-punctuation")
+        note(f"Words will be looked up in {self.path.name} as with {options}")
+        return found
 
     def _common_words(self) -> list[tuple[str, float]]:
         if self.head.startswith(BINARY_MARK):
@@ -85,11 +89,14 @@ class FileModel(Model):
     def score_pieces(self, pieces: Pieces) -> Scores:
         model, new_state = self.kenlm, require("kenlm", "kenlm").State
         state, following = new_state(), new_state()
+        types = pieces.types
+        if self.tokenization.punctuation == "drop":
+            types = [piece if piece in model else without_stops(piece) for piece in types]
         rows = []
         for code, position in zip(pieces.codes.tolist(), pieces.position.tolist(), strict=True):
             if position == 0:
                 model.BeginSentenceWrite(state)
-            score = model.BaseFullScore(state, pieces.types[code], following)
+            score = model.BaseFullScore(state, types[code], following)
             rows.append((score.log_prob, score.ngram_length, score.oov))
             state, following = following, state
         return Scores(*np.array(rows, np.float64).reshape(-1, 3).T)

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from featurestore.ingest.ngrams.pieces import Indices, Pieces, look_up
+from featurestore.ingest.ngrams.pieces import Indices, Pieces, look_up, look_up_loosely
 from featurestore.ingest.ngrams.vocabulary import Ids
 from featurestore.predictors.ngram.estimation import Estimator
 from featurestore.predictors.ngram.smoothing import Smoothing
@@ -44,7 +44,8 @@ def score_pieces(
     connection: Connection, source: Source, smoothing: Smoothing, pieces: Pieces
 ) -> Scores:
     """Score each piece given those before it in its sentence."""
-    ids, _ = look_up(connection, source, pieces)
+    find = look_up_loosely if source.conventions.punctuation == "drop" else look_up
+    ids, _ = find(connection, source, pieces)
     return score_windows(
         connection, source, smoothing, _windows(ids, pieces.position, smoothing.order)
     )
