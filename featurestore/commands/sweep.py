@@ -76,6 +76,7 @@ def command(
     else:
         for title, rows in run.tables.items():
             print_table(rows, title, digits=5)
+        print(f'Stored the curve as the run "{run.name}".')
     if not no_plot:
         plain = "".join(c if c.isalnum() or c in "-_" else "-" for c in run.name)
         plot = plot or Path(f"sweep-{plain.removeprefix('sweep-')}.png")

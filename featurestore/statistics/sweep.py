@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from featurestore.errors import FeaturestoreError, choose
 from featurestore.predictors.base import words_of
-from featurestore.progress import note
-from featurestore.statistics import word_values
+from featurestore.progress import note, warn
+from featurestore.statistics import filters, word_values
 from featurestore.statistics.correlation import FEWEST_WORDS, Floats, correlations
 from featurestore.statistics.grids import Grid, embedding_grid, ngram_grid
 from featurestore.statistics.mixed.threads import one_thread
@@ -26,6 +27,7 @@ EMBEDDING_OPTIONS = (
     *("dimensions", "min_count", "document_words", "train_window", "epochs", "seed", "threads"),
     *("include", "encoding"),
 )
+UNSCORED = "a swept predictor is missing"
 # For each criterion, the score that it reads, and how to make that score larger for the better.
 CRITERIA: dict[str, tuple[str, Callable[[Floats], Floats]]] = {
     "correlation": ("r", np.abs),
@@ -83,7 +85,7 @@ def sweep(
         names = Request(baseline, family=family, center=center).columns()
         inputs = store_source(names, corpus=corpus, db=db, where=where).inputs
     else:
-        target = np.where(word_values.passes(where, words, corpus, db), target, np.nan)
+        chosen = word_values.passes(where, words, corpus, db)
 
     if "counts" in given:
         grid = ngram_grid(words, db=db, **given)
@@ -93,7 +95,8 @@ def sweep(
     if baseline:
         scores = _fitted(grid, words["token_id"].to_numpy(), corpus=corpus, db=db, **model)
     else:
-        scores = _correlated(grid, target)
+        scores = _correlated(grid, target, chosen, str(against))
+    _report_left_out(scores, grid)
     curve, best = _curve(grid, scores, by)
 
     tried = {key: list(dict.fromkeys(row[key] for row in curve)) for key in grid.settings[0]}
@@ -129,14 +132,36 @@ def _predictor_options(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 @one_thread()
-def _correlated(grid: Grid, target: Floats) -> _Scores:
-    rows = np.isfinite(target) & np.isfinite(grid.columns).all(axis=0)
+def _correlated(grid: Grid, target: Floats, chosen: NDArray[np.bool_], against: str) -> _Scores:
+    rows, left_out = np.ones(len(target), dtype=np.bool_), {}
+    for reason, passes in (
+        (filters.REASON, chosen),
+        (f"{against} is missing", np.isfinite(target)),
+        (UNSCORED, np.isfinite(grid.columns).all(axis=0)),
+    ):
+        if lost := int((rows & ~passes).sum()):
+            left_out[reason] = lost
+        rows &= passes
     if rows.sum() < FEWEST_WORDS:
         raise FeaturestoreError(
             f"Only {rows.sum()} words have a value in every setting and one to compare it with. "
             "Check --where, and that the model has the corpus's words."
         )
-    return _Scores({"r": correlations(grid.columns[:, rows], target[rows])}, int(rows.sum()))
+    r = correlations(grid.columns[:, rows], target[rows])
+    return _Scores({"r": r}, int(rows.sum()), {"left_out": left_out})
+
+
+def _report_left_out(scores: _Scores, grid: Grid) -> None:
+    left_out = scores.more["left_out"]
+    if left_out:
+        note("Rows left out: " + "; ".join(f"{n:,} ({why})" for why, n in left_out.items()))
+    if (lost := left_out.get(UNSCORED, 0)) > scores.rows:
+        worst = grid.settings[np.isnan(grid.columns).sum(axis=1).argmax()]
+        warn(
+            f"Only {scores.rows:,} of {scores.rows + lost:,} rows have a value in every setting. "
+            f"The most are missing with {', '.join(f'{k} {v}' for k, v in worst.items())}. "
+            "Leave the narrowest windows out, or use a model that has more of the words."
+        )
 
 
 def _fitted(grid: Grid, token_ids: Any, **model: Any) -> _Scores:

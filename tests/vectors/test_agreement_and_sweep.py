@@ -108,6 +108,17 @@ def test_a_point_of_a_cache_sweep_has_the_t_and_aic_of_compare(cli, db):
     assert "Order 2" in (db.parent / "c.svg").read_text("utf-8")
 
 
+def test_a_sweep_accounts_for_its_rows_and_warns_when_most_are_lost(cli, db, column):
+    (db.parent / "few.txt").write_text("the 1 0\na 1 1\nof 0 1\nand 1 2\nto 2 1\n")
+    options = ["--windows", "5,9", "--stop-words", "with", "--name", "few", "--no-plot"]
+    run = cli("sweep", "--model", "few.txt", *options)
+    results = load_run(db, "few").results
+    assert results["rows"] + sum(results["left_out"].values()) == len(column("word"))
+    assert "Rows left out" in run.err
+    assert "most are missing with window 5" in run.err
+    assert 'the run "few"' in run.out
+
+
 def test_the_lowest_aic_wins(db):
     options = {"windows": [1, 2, 9], "contexts": "mean", "stop_words": "with", "db": db}
     results = featurestore.sweep(model=db.parent / "v.txt", baseline=BASELINE, **options).results

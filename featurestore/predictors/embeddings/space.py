@@ -111,9 +111,14 @@ class EmbeddedWords:
         uses = np.bincount(self.rows) * ~vectors.any(axis=1)
         if (share := 1 - uses.sum() / len(self.rows)) < LOW_COVERAGE:
             examples = ", ".join(f'"{self.types[n]}"' for n in np.argsort(-uses)[:3] if uses[n])
+            fix = (
+                "Check the vectors' language, and --fold-accents."
+                if isinstance(self.space.origin, Path)
+                else "Train on more text in the corpus's language, or lower --min-count."
+            )
             warn(
                 f"Only {share:.0%} of the words have a vector; {examples} "
-                "and the like have none. Check the vectors' language, and --fold-accents."
+                f"and the like have none. {fix}"
             )
         return vectors
 
