@@ -6,8 +6,9 @@ from functools import cached_property
 from typing import Any
 
 from featurestore.errors import FeaturestoreError, choose
-from featurestore.progress import progress, warn
+from featurestore.progress import note, progress, warn
 from featurestore.statistics.formula.design import INTERCEPT, group_codes, model_columns
+from featurestore.statistics.formula.factors import Factor
 from featurestore.statistics.formula.syntax import Call, Chain, Name, Node, children, parse
 from featurestore.statistics.formula.terms import Formula, Term, parse_formula, parse_group
 from featurestore.statistics.formula.values import columns_in
@@ -174,6 +175,11 @@ def run_comparison(request: Request, source: Source) -> Comparison:
         "models": summaries,
         "pairs": likelihood_ratios(names, models, fits),
     }
+    response = request.formulas[0].response
+    if request.family == "binomial" and isinstance(outcome := sample.values[response], Factor):
+        results["success"] = outcome.levels[1]
+        if not outcome.logical:
+            note(f'The model is of the odds that {response} is "{outcome.levels[1]}".')
     if request.residual_on:
         effects = _residual_effects(request, sample, models, reported)
         for summary, terms in zip(summaries, effects, strict=True):

@@ -135,6 +135,8 @@ def footnotes(results: Mapping[str, Any]) -> list[str]:
         notes.append("Where the random effects differ, p is conservative.")
     if results["method"] == "REML" and results["pairs"]:
         notes.append("ΔAIC and χ² come from ML fits, as REML criteria can't be compared.")
+    if success := results.get("success"):
+        notes.append(f'Estimates are log odds of the response being "{success}".')
     if results["skipped"] == "zero":
         notes.append("Skipped words count as 0.")
     if results["centered"]:

@@ -214,3 +214,12 @@ def test_permutation_p_values_are_scipys(count, tolerance):
 
 def test_holms_correction_on_a_worked_example():
     assert holm([0.01, 0.04, 0.03, 0.005]) == pytest.approx([0.03, 0.06, 0.06, 0.02])
+
+
+def test_a_categorical_response_says_which_category_is_the_success(cli, write_table):
+    path = write_table(answer=["right", "right", "right", "wrong"])
+    arguments = ["compare", "--table", path, "--baseline", "answer ~ 1", "--family", "binomial"]
+    assert 'log odds of the response being "wrong"' in cli(*arguments).out
+    results = json.loads(cli(*arguments, "--json").out)
+    assert results["success"] == "wrong"
+    assert results["models"][0]["terms"]["(Intercept)"]["estimate"] == pytest.approx(np.log(1 / 3))
