@@ -14,6 +14,10 @@ class FeaturestoreError(Exception):
 class StoreLockedError(FeaturestoreError):
     """Another program holds the store."""
 
+    def __init__(self, cause: str, next_step: str = "Then run the command again.") -> None:
+        super().__init__(f"{cause} {next_step}")
+        self.cause = cause
+
 
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or else lists some."""

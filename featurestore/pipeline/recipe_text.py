@@ -28,7 +28,9 @@ def recipe_text(connection: Connection, corpus: Corpus) -> str:
         [corpus.corpus],
     ):
         kind = step["command"].removeprefix("ingest ").replace(" ", ".")
-        if kind in FUNCTIONS and (options := _options(kind, step)):
+        options = _options(kind, step) if kind in FUNCTIONS else None
+        # An annotator can run with no option; a scorer with none was a class of the user's own.
+        if options or kind.startswith("annotate."):
             family, _, name = kind.rpartition(".")
             (recipe.setdefault(family, {}) if family else recipe).setdefault(name, []).append(
                 options

@@ -21,7 +21,13 @@ from featurestore.store.files import digest, replacing
 from featurestore.store.location import Db, PathLike, beside
 from featurestore.store.quoting import check_name
 from featurestore.store.results import save_features, take_in
-from featurestore.store.stored_features import check_free, check_same_command
+from featurestore.store.stored_features import (
+    check_free,
+    check_same_command,
+    claim_columns,
+    holds_columns,
+)
+from featurestore.store.writing import write
 
 __all__ = ["Column", "Predictor", "run_predictor"]
 
@@ -84,9 +90,14 @@ def run_predictor(
     )
     step = replace(step, options=_portable(options or {}))
     with read(db) as connection:
-        if done := steps.recorded(connection, step):
+        done = steps.recorded(connection, step)
+        if done and holds_columns(connection, step, predictor.columns):
             return done
         words = words_of(connection, found)
+    if done:
+        with write(db) as connection:
+            claim_columns(connection, step, predictor.name, predictor.columns)
+        return replace(done, changed=True)
 
     work = beside(db, "work") / digest([step.name, step.fingerprint])[:24]
     parts = []

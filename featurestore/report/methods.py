@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from featurestore import __version__
+from featurestore.report.run_methods import run_sentences
 from featurestore.report.tables import latex_text
 from featurestore.store import observations
 from featurestore.store.connection import Connection, records, scalar
@@ -109,7 +110,8 @@ def _language_model(name: str, settings: Settings, files: str) -> str:
 
 def _annotation(how: str) -> Callable[[str, Settings, str], str]:
     return lambda name, settings, files: (
-        f"The annotations {name} come from {how.format(files=files)}{_listed(settings)}."
+        f"The columns {name}_* were annotated {how.format(files=files)}"
+        f"{_listed(settings, 'skip_unmatched', 'encoding')}."
     )
 
 
@@ -117,11 +119,13 @@ _SENTENCES: dict[str, Callable[[str, Settings, str], str]] = {
     "score ngram": _ngram,
     "score embedding": _embedding,
     "score lm": _language_model,
-    "annotate stanza": _annotation(f"Stanza {_cite('qi2020')}"),
+    "annotate stanza": _annotation(f"by Stanza {_cite('qi2020')}"),
     "annotate incremental": _annotation(
-        f"a parser that never sees a later word {_cite('dary2021')}"
+        f"by featurestore's left-to-right parser, after an earlier design {_cite('dary2021')}; "
+        "its stack and entropy features use no later word, while its tags and trees describe the "
+        "finished sentence"
     ),
-    "annotate conllu": _annotation("{files}"),
+    "annotate conllu": _annotation("as in {files}"),
 }
 
 
@@ -143,6 +147,9 @@ def _stored_features(connection: Connection, corpus: str) -> list[str]:
         else:
             origin = files or f"featurestore {step['command']}"
             sentences.append(f"The columns of {name} come from {origin}{_listed(settings)}.")
+    query = "SELECT producer FROM stored_features WHERE corpus = ? AND name = 'pos'"
+    if annotator := scalar(connection, query, [corpus]):
+        sentences.append(f"pos and the other unprefixed annotations are those of {annotator}.")
     return sentences
 
 
@@ -189,13 +196,18 @@ def _cloze(connection: Connection, corpus: str) -> list[str]:
             [corpus, rules["exclude_participants"]],
         )
         several = {"first": "by its first word", "whole": "as a whole", "drop": "as no answer"}
+        clauses = {
+            f"{corrections:,} spelling corrections were applied": corrections,
+            f"{failed:,} participants were excluded": failed,
+            f"a word needed {rules['min_answers']} answers": rules["min_answers"] > 1,
+        }
         sentences.append(
-            f"Cloze probability is the share of right answers ({answers or 0:,} in all), ignoring "
-            f"case{', accents' * rules['fold_accents']} and outer punctuation, after "
-            f"{corrections:,} spelling corrections and with {failed:,} participants excluded; an "
-            f"answer of several words was scored {several[rules['several_words']]}, and a word "
-            f"needed at least {rules['min_answers']}. Its logit is in base 10, clipped "
-            f"{rules['logit_clip']:g}/N from either end, and its surprisal is −log2 of "
+            f"The {answers or 0:,} cloze answers were compared with the word ignoring "
+            f"case{', accents' * rules['fold_accents']} and outer punctuation; an answer of "
+            f"several words was scored {several[rules['several_words']]}"
+            f"{''.join(f'; {clause}' for clause, holds in clauses.items() if holds)}. "
+            "With c right answers out of N, cloze probability is c/N. Its logit is in base 10, "
+            f"clipped {rules['logit_clip']:g}/N from either end, and its surprisal is −log2 of "
             f"(c + k)/(N + kV), with k = {rules['pseudocount']:g} and V = {rules['vocabulary']:g}."
         )
     return sentences
@@ -212,6 +224,7 @@ def methods_of(connection: Connection, corpus: Corpus) -> Methods:
             f"Frequency is log10 of occurrences per million in {source}.",
             *_cloze(connection, corpus.corpus),
             *_stored_features(connection, corpus.corpus),
+            *run_sentences(connection, corpus.corpus),
         ]
     )
     library = (Path(__file__).parent / "assets" / "references.bib").read_text(encoding="utf-8")

@@ -146,7 +146,11 @@ def _add_words(page: _Page, anchor: str, words: CorpusWords, measures: Sequence[
     if words.measures:
         found = correlation(words.frame, predictors, words.measures)
         rows = [
-            {"predictor": predictor, **dict(zip(words.measures, row, strict=True))}
+            {
+                "predictor": predictor,
+                "words": words.frame[predictor].count(),
+                **dict(zip(words.measures, row, strict=True)),
+            }
             for predictor, row in zip(predictors, found, strict=True)
         ]
         page.add_table(name, _labelled("Correlation with each mean measure", words), rows)
@@ -180,8 +184,21 @@ def _add_runs(page: _Page, anchor: str, words: CorpusWords, runs: list[Run]) -> 
                 "A star marks a difference that survives a paired test, corrected for their number."
             )
             page.html.append(markup.paragraph(about, "note"))
+            page.add_table(
+                run.name, _labelled("The ablation as numbers", words), _ablation_numbers(run)
+            )
         for title, drawn in figures_of(run).items():
             page.add_plot(run.name, title, drawn)
+
+
+def _ablation_numbers(run: Run) -> Rows:
+    """A row for each step and target, for those who go on to plot or test them."""
+    return [
+        {"ablation": row["ablation"], "features": row["name"], "target": target}
+        | {key: row[key][target] for key in ("mae", "sd", "difference", "p")}
+        for row in run.results["ablation"]
+        for target in row["mae"]
+    ]
 
 
 def _add_methods(page: _Page, anchor: str, methods: Methods) -> None:

@@ -14,6 +14,7 @@ from featurestore.store.query import aligned
 
 Rows = Sequence[Mapping[str, Any]]
 
+_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -60,7 +61,7 @@ def as_csv(rows: Rows) -> str:
 
     def safe(value: object) -> object:
         risky = isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@"))
-        return f"'{value}" if risky else value
+        return f"'{value}" if risky and not _NUMBER.fullmatch(str(value)) else value
 
     header = layout(rows)[0]
     stream = io.StringIO()

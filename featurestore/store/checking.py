@@ -40,9 +40,7 @@ def check(*, db: Db = None) -> list[Finding]:
     for name, command, listed in inputs:
         findings += _sources(name, command, json.loads(listed)["files"], store_path(db))
     if waiting := pending.waiting(db):
-        message = (
-            f"{len(waiting)} results wait in {waiting[0].parent} for the next command that writes."
-        )
+        message = f"{len(waiting)} result(s) wait in {waiting[0].parent} for the next write."
         findings.append(Finding("waiting", message, problem=False))
     return findings
 

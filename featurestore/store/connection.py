@@ -72,7 +72,7 @@ def _connect_when_free(path: Path, read_only: bool, config: dict[str, Any]) -> C
             if _HELD_HERE.search(str(error)):
                 raise StoreLockedError(
                     f"This Python process already has {path.name} open. Close that connection, "
-                    "or read its batches to the end, and try again."
+                    "or read its batches to the end."
                 ) from error
             if not _HELD.search(str(error)):
                 raise _unreadable(path, error) from error
@@ -90,7 +90,7 @@ def _held(path: Path, error: duckdb.Error) -> StoreLockedError:
     return StoreLockedError(
         f"{path} is locked: it is open in {holder[1] if holder else 'another program'}, such as R, "
         "a notebook or another command. Close its connection (in R: dbDisconnect(con, shutdown = "
-        "TRUE); in Python: con.close()) and run the command again."
+        "TRUE); in Python: con.close())."
     )
 
 

@@ -12,6 +12,7 @@ from featurestore.store.corpora import get_corpus
 from featurestore.store.location import Db
 from featurestore.store.norms import drop_norms
 from featurestore.store.ownership import drop_corpus
+from featurestore.store.results import take_in
 from featurestore.store.run_rows import drop_run, run_names
 from featurestore.store.stored_features import drop_features
 from featurestore.store.terms import items_of
@@ -68,6 +69,7 @@ def remove(
         _plan_sets(connection, plan)
         return plan
 
+    take_in(db)
     with read(db) as connection:
         plan = plan_on(connection)
     if chosen and not dry_run:

@@ -36,7 +36,7 @@ def save_run(db: Db, run: Run) -> None:
     try:
         take_in(db)
     except StoreLockedError as error:
-        warn(f"{error}\n{_KEPT}")
+        warn(f"{error.cause} {_KEPT}")
 
 
 def load_run(db: Db, name: str, *, files: bool = True) -> Run:
@@ -70,7 +70,7 @@ def save_features(
     try:
         take_in(db)
     except StoreLockedError as error:
-        raise StoreLockedError(f"{error}\n{_KEPT}") from error
+        raise StoreLockedError(error.cause, _KEPT) from error
     if parked.with_suffix(".refused").exists():
         raise FeaturestoreError(f'"{step.name}" was not stored, for the reason above.')
     return Outcome(step.name, True, results)

@@ -134,9 +134,11 @@ def select_features(
         )
     }
     stale = steps.stale_steps(connection)
-    [(stand_alone,)] = connection.execute(
-        "SELECT max(sentence_no) = 1 FROM tokens WHERE corpus = ?", [corpus]
+    [(words, stand_alone)] = connection.execute(
+        "SELECT count(*), max(sentence_no) = 1 FROM tokens WHERE corpus = ?", [corpus]
     ).fetchall()
+    if sparse := [name for name, (count, _) in counts.items() if 0 < count < words / 2]:
+        warn(f"Fewer than half the words of {corpus} have a value in {', '.join(sparse)}.")
     chosen = []
     for term in terms:
         if term.name in empty:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from featurestore.errors import FeaturestoreError
+from featurestore.progress import warn
 from featurestore.store.columns import Column, split_windowed
 from featurestore.store.connection import Connection, column_types, registered, scalar
 from featurestore.store.files import digest
@@ -58,11 +59,27 @@ def put_features(
     if scalar(connection, f"SELECT count(*) - count(DISTINCT token_id) FROM {relation}"):
         raise FeaturestoreError(f"{producer} gave several values for one word. Nothing was stored.")
     _check_types(connection, relation, producer, columns)
+    claim_columns(connection, step, producer, columns)
 
-    connection.execute(
-        "DELETE FROM stored_features WHERE corpus = ? AND list_contains(?, lower(name))",
+
+def holds_columns(connection: Connection, step: Step, columns: Sequence[Column]) -> bool:
+    """Whether the step's columns are all still its own. A later one can take the shared ones."""
+    held = scalar(connection, "SELECT count(*) FROM stored_features WHERE step = ?", [step.name])
+    return bool(held == len(columns))
+
+
+def claim_columns(
+    connection: Connection, step: Step, producer: str, columns: Sequence[Column]
+) -> None:
+    """List the columns as this producer's, whose table has their values."""
+    corpus = step.corpus
+    former = connection.execute(
+        "DELETE FROM stored_features WHERE corpus = ? AND list_contains(?, lower(name)) "
+        "RETURNING producer, name",
         [corpus, [column.name.lower() for column in columns]],
-    )
+    ).fetchall()
+    if taken := {name: owner for owner, name in former if owner.lower() != producer.lower()}:
+        warn(f"{', '.join(taken)} now come from {producer}, not from {max(taken.values())}.")
     connection.executemany(
         "INSERT INTO stored_features VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         [

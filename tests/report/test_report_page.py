@@ -121,6 +121,8 @@ def test_the_methods_come_from_the_provenance_with_their_bibtex(page):
         "Kneser-Ney",
         "0.00015",
         "V = 200",
+        "(1|reader)",
+        "Holm",
         "log10",
     ):
         assert fact in methods

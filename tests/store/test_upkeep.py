@@ -59,6 +59,24 @@ def test_another_kind_of_scorer_cannot_replace_a_names_columns(demo):
         run_predictor(other, db=demo)
 
 
+def test_an_annotator_takes_its_shared_columns_back_without_running_again(demo, capsys):
+    class Sharing(Letters):
+        def __init__(self, name, letter):
+            super().__init__(name, letter)
+            self.columns.append(Column("plain", "number", "", "mine", "Shared.", shared=True))
+
+        def predict(self, words):
+            values = super().predict(words)
+            return values.append_column("plain", values[1])
+
+    query = "SELECT plain FROM token_features WHERE word = 'antennae.'"
+    for name, letter, count in (("a", "n", 3), ("b", "t", 1), ("a", "n", 3)):
+        run_predictor(last := Sharing(name, letter), db=demo)
+        assert featurestore.open(demo).sql(query) == [(count,)]
+    assert last.seen == []
+    assert "plain now come from a, not from b" in capsys.readouterr().err
+
+
 def test_another_package_adds_a_predictor_by_its_entry_point(cli, demo, monkeypatch):
     point = EntryPoint("letters", f"{__name__}:Letters", plugins.GROUP)
     monkeypatch.setattr(plugins, "entry_points", lambda group: [point])

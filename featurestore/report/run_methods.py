@@ -1,0 +1,69 @@
+"""The sentences of the methods paragraph that describe a corpus's stored runs."""
+
+from collections.abc import Callable
+
+from featurestore.store.connection import Connection, records
+from featurestore.store.run_rows import Run, get_run
+
+_MODELS = {
+    "mlp": "an ensemble of small feed-forward networks",
+    "talep": "the TALEP network (Dary, Nasr and Fourtassi, 2021)",
+    "linear": "a linear model",
+    "mean": "the training mean",
+    "gbm": "boosted trees (LightGBM)",
+    "bilstm": "a bi-LSTM over the sentence",
+    "best": "a blend of networks and boosted trees",
+}
+_FITS = {
+    "ML": "linear mixed models, fitted by maximum likelihood",
+    "REML": "linear mixed models, fitted by REML and compared by maximum likelihood",
+    "Laplace": "logistic mixed models, fitted by the Laplace approximation",
+}
+
+
+def _comparison(run: Run) -> str:
+    results = run.results
+    others = len(results["models"]) - 1
+    return (
+        f"The analysis {run.name} used {_FITS[results['method']]}, on {results['rows']:,} rows"
+        f"{' with centred predictors' if results['centered'] else ''}; its baseline was "
+        f"{results['models'][0]['formula']}"
+        f"{f', against which {others} other model(s) were compared by AIC' if others else ''}."
+    )
+
+
+def _training(run: Run) -> str:
+    settings = run.settings
+    split = f"a held-out 15% of the {settings['split_by']}s"
+    if settings["folds"]:
+        split = f"{settings['folds']} folds of {settings['split_by']}s"
+    elif settings["holdout"]:
+        split = f"the words where {settings['holdout']}"
+    sentence = (
+        f"In {run.name}, each word's mean {', '.join(settings['target'])} was predicted from "
+        f"{settings['features']} by {_MODELS[settings['model']]}, and scored by mean absolute "
+        f"error on {split}, with {settings['seeds']} seed(s)"
+    )
+    if settings["ablate"]:
+        sentence += (
+            f"; the {' and '.join(settings['ablate'])} ablation used paired t-tests over "
+            "sentences, with Holm's correction"
+        )
+    return f"{sentence}."
+
+
+_SENTENCES: dict[str, Callable[[Run], str]] = {
+    "compare": _comparison,
+    "train": _training,
+    "ablation": _training,
+}
+
+
+def run_sentences(connection: Connection, corpus: str) -> list[str]:
+    """A sentence for each comparison and training, oldest first."""
+    query = "SELECT name, kind FROM runs WHERE corpus = ? ORDER BY finished_at"
+    return [
+        _SENTENCES[row["kind"]](get_run(connection, row["name"], files=False))
+        for row in records(connection, query, [corpus])
+        if row["kind"] in _SENTENCES
+    ]
