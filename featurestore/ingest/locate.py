@@ -32,10 +32,6 @@ class Located:
     rows: pl.DataFrame
     records: pl.DataFrame
 
-    @property
-    def token_id(self) -> pl.Series:
-        return self.rows["token_id"]
-
 
 def locate(
     claims: Claims,

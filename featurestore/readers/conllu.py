@@ -1,28 +1,20 @@
 """CoNLL-U, the format of Universal Dependencies."""
 
-from pathlib import Path
-
 import polars as pl
 import pyarrow as pa
 
 from featurestore.errors import FeaturestoreError
-from featurestore.readers.encoding import read_text
 
 FIELDS = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
 
 
-def read_conllu(path: Path | str, encoding: str | None = None) -> pa.Table:
+def parse_conllu(text: str, name: str) -> pa.Table:
     """A row for each word, multiword token (id `3-4`) and empty node (id `3.1`) of a file.
 
     The ten `FIELDS` are text as written, `_` included. Beside them are `document` (the last
     `# newdoc` id, or its number if it has none; null before the first), `sentence` (counted from 1
     through the file), `sentence_id` and `text` (the comments; null if absent) and `line`.
     """
-    return parse_conllu(read_text(path, encoding), str(path))
-
-
-def parse_conllu(text: str, name: str) -> pa.Table:
-    """The rows of `read_conllu`, from text that is already decoded."""
     content = pl.col("content")
     lines = (
         pl.DataFrame({"content": text.split("\n")})

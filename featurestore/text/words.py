@@ -20,11 +20,6 @@ def split_words(text: str) -> list[str]:
     return WORD.findall(text)
 
 
-def word_spans(text: str) -> list[tuple[int, int]]:
-    """The start and end offset of each word, in characters."""
-    return [match.span() for match in WORD.finditer(text)]
-
-
 def strip_punctuation(word: str) -> str:
     """A word from its first letter or digit to its last: `"don't,` gives `don't`.
 

@@ -1,7 +1,8 @@
 import pytest
 
 from featurestore.errors import FeaturestoreError
-from featurestore.readers.conllu import parse_conllu, read_conllu
+from featurestore.readers.conllu import parse_conllu
+from featurestore.readers.encoding import read_text
 
 
 def line(number, form, head="0"):
@@ -38,5 +39,5 @@ def test_a_fault_is_named_with_its_line(text, message):
 
 
 def test_the_ewt_development_set_has_its_published_2001_sentences(shared):
-    rows = read_conllu(shared / "data/ud-english/en_ewt-ud-dev.conllu.gz")
+    rows = parse_conllu(read_text(shared / "data/ud-english/en_ewt-ud-dev.conllu.gz"), "ewt")
     assert rows["sentence"][-1].as_py() == 2001

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from featurestore.text.sentences import sentence_numbers, split_sentences
-from featurestore.text.words import fold_accents, split_words, strip_punctuation, word_spans
+from featurestore.text.words import WHITE_SPACE, fold_accents, split_words, strip_punctuation
 
 
 def test_a_badly_decoded_ellipsis_does_not_split_a_word():
@@ -33,8 +33,8 @@ def test_accents_fold_but_devanagari_vowels_stay():
 
 
 @given(st.text())
-def test_spans_point_to_the_words(text):
-    assert [text[start:end] for start, end in word_spans(text)] == split_words(text)
+def test_splitting_loses_only_white_space(text):
+    assert "".join(split_words(text)) == "".join(c for c in text if c not in WHITE_SPACE)
 
 
 @pytest.mark.parametrize(
