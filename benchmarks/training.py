@@ -26,7 +26,7 @@ STUDIES = {
     "paper": (
         "talep2021",
         [
-            {"features": PAPER, "ablate": "individual,cumulative", "seeds": 3},
+            {"features": PAPER, "ablate": "individual,cumulative"},
             {"features": PAPER, "model": "linear"},
             {"features": PAPER, "model": "talep", "ablate": "cumulative"},
         ],
