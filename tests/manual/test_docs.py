@@ -29,9 +29,10 @@ def blocks(page, language):
 
 
 def commands(page, language):
-    lines = re.split(r"\n|&&", "".join(blocks(page, language)).replace("\\\n", " "))
-    ours = (line for line in lines if line.strip().startswith("featurestore "))
-    return [shlex.split(line, comments=True)[1:] for line in ours]
+    text = "".join(blocks(page, language)).replace("\\\n", " ")
+    # A command ends at && or at the end of a line, unless that is between double quotes.
+    found = re.findall(r'(?:^|&&) *featurestore ((?:"[^"]*"|[^"&\n])*)', text, re.M)
+    return [shlex.split(command, comments=True) for command in found]
 
 
 @pytest.mark.parametrize("page", RUNNABLE)
