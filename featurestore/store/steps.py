@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
@@ -63,6 +62,8 @@ def as_json(value: object) -> str:
 
 def versions_of(packages: Iterable[str]) -> dict[str, str]:
     """The installed versions of featurestore and of those packages."""
+    from importlib import metadata  # slow to import, and `query` never needs it
+
     versions = {"featurestore": __version__}
     for package in packages:
         try:
