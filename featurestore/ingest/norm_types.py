@@ -1,6 +1,5 @@
 """Norms by word type. They are kept whole and joined in a view, so later corpora get them too."""
 
-import re
 from collections.abc import Mapping
 
 import polars as pl
@@ -15,13 +14,10 @@ from featurestore.store.norms import norms_table
 from featurestore.store.quoting import literal
 from featurestore.store.steps import Step
 from featurestore.store.stored_features import drop_features, put_features
+from featurestore.text.languages import primary_language
 
 # `en`, `en-GB` and `en_US` are one language here.
 LANGUAGE = "lower(regexp_extract(coalesce(tokens.language, corpora.language), '^[^-_]*'))"
-
-
-def base_language(language: str | None) -> str | None:
-    return language and re.split("[-_]", language)[0].lower()
 
 
 def entries(table: Table, header: str, substitute: Mapping[str, str]) -> pl.DataFrame:
@@ -60,7 +56,9 @@ def put_norms(
         language = (
             get_corpus(connection, corpus).language if corpus else _likeliest(connection, table)
         )
-    put_features(connection, step, name, features, _joined(table, base_language(language)))
+    put_features(
+        connection, step, name, features, _joined(table, language and primary_language(language))
+    )
     return language
 
 

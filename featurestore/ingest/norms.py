@@ -25,6 +25,7 @@ from featurestore.store.quoting import check_name, identifier
 from featurestore.store.steps import Outcome
 from featurestore.store.stored_features import put_features, relation_name
 from featurestore.store.writing import write
+from featurestore.text.languages import primary_language
 
 COMMAND = "ingest norms"
 TYPE_ALIASES = {
@@ -143,7 +144,7 @@ def _coverage(
         WHERE coalesce({"corpus" if scope else norm_types.LANGUAGE} = ?, true)
         GROUP BY corpus ORDER BY corpus
         """,
-        [within if scope else norm_types.base_language(within)],
+        [within if scope else within and primary_language(within)],
     )
     coverage = {row["corpus"]: row["share"] for row in rows}
     if coverage and not any(coverage.values()):

@@ -1,6 +1,5 @@
 """What a predictor is, and running one: provenance, checkpoints by text, and the write."""
 
-import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -17,7 +16,7 @@ from featurestore.store import steps
 from featurestore.store.columns import Column
 from featurestore.store.connection import Connection, arrow, read
 from featurestore.store.corpora import Corpus, get_corpus
-from featurestore.store.files import digest, replacing
+from featurestore.store.files import digest, discard_work, replacing
 from featurestore.store.location import Db, PathLike, beside
 from featurestore.store.quoting import check_name
 from featurestore.store.results import save_features, take_in
@@ -139,13 +138,6 @@ def _portable(value: Any) -> Any:
     return (
         Path(value).name if isinstance(value, Path | str) and Path(value).is_absolute() else value
     )
-
-
-def discard_work(folder: Path) -> None:
-    """Delete a folder of checkpoints, and `<store>.work` with the last of them."""
-    shutil.rmtree(folder, ignore_errors=True)
-    if folder.parent.is_dir() and not any(folder.parent.iterdir()):
-        folder.parent.rmdir()
 
 
 def whole_texts(whole: pa.RecordBatch, batch_words: int | None) -> Iterator[pa.RecordBatch]:

@@ -9,6 +9,7 @@ from scipy.special import log_expit, logsumexp
 
 from featurestore.errors import FeaturestoreError
 from featurestore.progress import progress, warn
+from featurestore.statistics.holm import holm
 from featurestore.statistics.mixed.binomial import log_choose
 from featurestore.statistics.mixed.effects import Floats, Integers
 from featurestore.statistics.mixed.fit import Fit
@@ -53,14 +54,6 @@ def sign_flip_p(differences: Floats, seed: int) -> float:
         signs = 1 - 2 * generator.integers(0, 2, (batch, count), dtype=np.int8)
         extreme += int((np.abs(signs @ differences) >= observed).sum())
     return (extreme + 1) / (PERMUTATIONS + 1)
-
-
-def holm(p: Sequence[float]) -> list[float]:
-    """Holm's (1979) correction: the i-th smallest of m is multiplied by m − i + 1."""
-    order = np.argsort(p)
-    corrected = np.empty(len(p))
-    corrected[order] = np.maximum.accumulate(np.array(p)[order] * np.arange(len(p), 0, -1))
-    return np.minimum(corrected, 1).tolist()
 
 
 def cross_validate(
@@ -116,7 +109,9 @@ def cross_validate(
         for a, b in combinations(range(len(models)), 2)
     ]
     for family in (tests[: len(models) - 1], tests[len(models) - 1 :]):
-        for test, corrected in zip(family, holm([test["p"] for test in family]), strict=True):
+        for test, corrected in zip(
+            family, holm([test["p"] for test in family]).tolist(), strict=True
+        ):
             test["p_corrected"] = corrected
     if (floor := (len(models) - 1) * 2.0 ** (1 - count)) > 0.05:
         warn(

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from functools import cache
 
+from featurestore.text.languages import primary_language
+
 
 @dataclass(frozen=True)
 class Abbreviations:
@@ -69,7 +71,7 @@ _ORDINALS_TAKE_A_STOP = {"de", "da", "nb", "no", "fi", "et", "cs", "sk", "pl", "
 @cache
 def abbreviations(language: str) -> Abbreviations:
     """The lists for a language code such as `es` or `pt-BR`."""
-    code = language.lower().replace("_", "-").partition("-")[0]
+    code = primary_language(language)
     titles, before_numbers, others, openers = (
         frozenset(f"{common} {own}".split())
         for common, own in zip(_ANY_LANGUAGE, _LISTS.get(code, ("",) * 4), strict=True)

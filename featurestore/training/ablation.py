@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from featurestore import __version__
+from featurestore.statistics.holm import holm
 from featurestore.store.files import digest, replacing
 from featurestore.training.examples import Floats, Input
 from featurestore.training.experiment import Experiment
 from featurestore.training.results import AblationRow, by_target
-from featurestore.training.scores import Errors, holm, paired_p
+from featurestore.training.scores import Errors, paired_p
 
 ABLATIONS = ("individual", "cumulative", "leave-one-out")
 BASELINE = ("frequency", "length")

@@ -59,11 +59,3 @@ def paired_p(first: Errors, second: Errors) -> Floats:
         error = d.std(ddof=1) / np.sqrt(len(d))
         p[column] = 2 * stdtr(len(d) - 1, -abs(d.mean()) / error) if error else float(not d.any())
     return p
-
-
-def holm(p: Floats) -> Floats:
-    """Holm's correction: the i-th smallest of m becomes max over j ≤ i of (m − j + 1) p(j)."""
-    order = np.argsort(p)[: np.isfinite(p).sum()]
-    corrected = np.full(len(p), np.nan)
-    corrected[order] = np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1)).clip(max=1)
-    return corrected

@@ -5,10 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from featurestore.statistics.holm import holm
 from featurestore.training import examples
 from featurestore.training.encoding import ABSENT, FIRST_VALUE, UNKNOWN, Scale, fit_encoding
 from featurestore.training.examples import Chunks, Input, Words
-from featurestore.training.scores import holm, paired_p, sentence_errors
+from featurestore.training.scores import paired_p, sentence_errors
 from featurestore.training.splits import make_splits
 
 lengths = st.lists(st.integers(1, 6), min_size=5, max_size=40)

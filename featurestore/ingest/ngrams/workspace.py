@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from featurestore.ingest.ngrams.budget import Budget, files_under
 from featurestore.progress import note
 from featurestore.store.connection import SETTINGS, Connection
-from featurestore.store.files import digest, replacing
+from featurestore.store.files import digest, discard_work, replacing
 from featurestore.store.location import Db, beside
 
 BATCH_ROWS = 2**19
@@ -90,6 +90,4 @@ class Workspace:
                 shutil.rmtree(stage)
 
     def remove(self) -> None:
-        shutil.rmtree(self.folder, ignore_errors=True)
-        with suppress(OSError):
-            self.folder.parent.rmdir()
+        discard_work(self.folder)

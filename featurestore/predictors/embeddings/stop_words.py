@@ -11,6 +11,7 @@ from featurestore.datasets.manifest import catalogue_paths, load
 from featurestore.errors import FeaturestoreError
 from featurestore.readers.encoding import read_text
 from featurestore.store.location import PathLike
+from featurestore.text.languages import primary_language
 from featurestore.text.tokenization import Tokenization
 
 LISTS = Path(__file__).with_name("stop_lists")
@@ -31,7 +32,7 @@ def find_stop_list(name: PathLike | None, data: PathLike | None) -> Path | None:
 def built_in_list(language: str) -> Path:
     """The list that comes with featurestore for a language, such as `es` or `es-AR`."""
     lists = {path.stem: path for path in LISTS.glob("*.txt")}
-    code = language.replace("_", "-").partition("-")[0].lower()
+    code = primary_language(language)
     if code not in lists:
         raise FeaturestoreError(
             f'There is no built-in stop list for the language "{language}", only for '

@@ -7,7 +7,7 @@ from typing import Any
 
 from featurestore.errors import FeaturestoreError
 from featurestore.predictors.base import run_predictor
-from featurestore.predictors.parser.annotator import Incremental, primary_language
+from featurestore.predictors.parser.annotator import Incremental
 from featurestore.predictors.parser.catalogue import named_treebank, training_of, treebanks
 from featurestore.predictors.parser.model import WEIGHTS, Parser, read_description
 from featurestore.predictors.parser.scores import gold_token_scores, tokenization_f1
@@ -17,6 +17,7 @@ from featurestore.progress import warn
 from featurestore.store.corpora import find_corpus
 from featurestore.store.location import Db, PathLike
 from featurestore.store.steps import Outcome
+from featurestore.text.languages import primary_language
 
 __all__ = ["annotate_incremental", "evaluate_parser", "train_parser"]
 

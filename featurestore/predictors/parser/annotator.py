@@ -20,6 +20,7 @@ from featurestore.predictors.parser.model import Parser
 from featurestore.predictors.parser.tokenizer import Cut
 from featurestore.predictors.trees import PUNCTUATION, Token, Tree
 from featurestore.progress import warn
+from featurestore.text.languages import primary_language
 
 ENTROPIES = {
     "ent_tok": "The mean entropy of the tokenizer's actions on the word's characters.",
@@ -45,11 +46,6 @@ COMPLEXITY_COLUMNS = (
         for name, text in ENTROPIES.items()
     ),
 )
-
-
-def primary_language(code: str) -> str:
-    """`es` for `es-AR`."""
-    return code.lower().replace("_", "-").partition("-")[0]
 
 
 class Incremental(Annotator):
