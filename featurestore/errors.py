@@ -47,6 +47,11 @@ def choose(kind: str, name: str, known: Iterable[str]) -> str:
     raise FeaturestoreError(f'There is no {kind} "{name}". {suggestion(name, candidates)}')
 
 
+def first_line(error: BaseException) -> str:
+    """A library's reason for failing, short enough to stand inside a message of ours."""
+    return (str(error).strip().splitlines() or [type(error).__name__])[0][:300].rstrip(".")
+
+
 def require(module: str, extra: str) -> ModuleType:
     """Import a module that comes with an extra, or say how to install it."""
     try:

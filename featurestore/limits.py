@@ -12,4 +12,10 @@ FORMULA_TERMS = 1_000
 WINDOW_WORDS = 100  # either side of the word, in a span
 ARCHIVE_EXPANSION = 500  # unpacked bytes for each packed byte,
 ARCHIVE_ALLOWANCE_BYTES = 256 * 2**20  # once this many have been unpacked
+CELL_BYTES = 8  # what a cell of a table counts as, towards those two
 RECIPE_BYTES = 4 * 2**20
+
+
+def unpacked_bytes(packed_bytes: int) -> int:
+    """How much a file of this size may unpack to."""
+    return max(ARCHIVE_ALLOWANCE_BYTES, ARCHIVE_EXPANSION * packed_bytes)

@@ -18,7 +18,6 @@ from featurestore.ingest.corpus_words import corpus_words
 from featurestore.ingest.locate import Exceptions
 from featurestore.ingest.roles import FILE_NAME, Roles, describe_roles
 from featurestore.ingest.sources import (
-    Files,
     Source,
     already_ingested,
     paths_of,
@@ -33,8 +32,9 @@ from featurestore.store import steps
 from featurestore.store.connection import read
 from featurestore.store.corpora import find_corpus
 from featurestore.store.files import checksum
-from featurestore.store.location import Db, PathLike
+from featurestore.store.location import Db, Files, PathLike
 from featurestore.store.steps import Outcome, Step
+from featurestore.store.terms import as_list
 from featurestore.store.writing import write
 
 COMMAND = "ingest cloze"
@@ -95,7 +95,7 @@ def ingest_cloze(
     corpus = find_corpus(db, corpus).corpus
     given = {field.name: settings.pop(field.name) for field in dataclasses.fields(Rules)}
     given["corrections"] = None if corrections is None else read_corrections(corrections)
-    given["exclude_participants"] = exclude_participants and _listed(exclude_participants)
+    given["exclude_participants"] = exclude_participants and as_list(exclude_participants)
     if not files:
         return _rescore(db, corpus, given, require, dry_run)
 
@@ -124,7 +124,7 @@ def ingest_cloze(
         exceptions=exceptions,
         number_from=number_from,
         unaccented=unaccented,
-        leave_out=_listed(leave_out),
+        leave_out=as_list(leave_out),
         last_word=last_word,
         pool=pool,
     )
@@ -136,8 +136,8 @@ def ingest_cloze(
         separator=separator,
         wide=wide,
         questions=questions,
-        missing=_listed(missing),
-        checks=Checks(_listed(require), max_failures),
+        missing=as_list(missing),
+        checks=Checks(as_list(require), max_failures),
         item_ids=item_table.ids if item_table else None,
     )
     options = TableOptions(encoding=encoding, delimiter=delimiter, sheet=sheet, header=header)
@@ -159,10 +159,6 @@ def ingest_cloze(
         results |= cloze_storage.finish(connection, step, corpus, rules)
         _report(before, rules, results)
         return steps.record(connection, step, results)
-
-
-def _listed(values: Sequence[str]) -> list[str]:
-    return [values] if isinstance(values, str) else [str(value) for value in values]
 
 
 def _plan(

@@ -15,6 +15,7 @@ from featurestore.store.location import Db, PathLike
 from featurestore.store.observations import columns_by_corpus, has_readings, observations_table
 from featurestore.store.quoting import literal
 from featurestore.store.steps import Outcome
+from featurestore.store.terms import as_list
 from featurestore.store.writing import write
 
 Rules = str | Sequence[str] | None
@@ -146,17 +147,13 @@ def _bad_rule(rule: str, error: Exception) -> FeaturestoreError:
     )
 
 
-def _listed(values: Rules) -> list[str]:
-    return [values] if isinstance(values, str) else [str(value) for value in values or ()]
-
-
 def _all(connection: Connection, corpus: str, rules: Rules, readers: Rules) -> list[str]:
     found = []
     if readers:
         query = f"SELECT DISTINCT reader FROM {observations_table(corpus)} WHERE reader NOTNULL"
         known = [reader for (reader,) in connection.execute(query).fetchall()]
-        found = [f"reader = {literal(choose('reader', name, known))}" for name in _listed(readers)]
-    return list(dict.fromkeys([*found, *(rule.strip() for rule in _listed(rules))]))
+        found = [f"reader = {literal(choose('reader', name, known))}" for name in as_list(readers)]
+    return list(dict.fromkeys([*found, *(rule.strip() for rule in as_list(rules))]))
 
 
 def _insert(

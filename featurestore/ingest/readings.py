@@ -25,7 +25,6 @@ from featurestore.ingest.reading_texts import new_words, rows_on_texts
 from featurestore.ingest.reading_values import read_values
 from featurestore.ingest.repeats import REPEAT_RULES, one_row_a_word
 from featurestore.ingest.sources import (
-    Files,
     Source,
     already_ingested,
     as_stored,
@@ -39,7 +38,7 @@ from featurestore.ingest.sources import (
 from featurestore.readers.table import Header, Table
 from featurestore.readers.tables import TableOptions
 from featurestore.store import steps
-from featurestore.store.location import Db, PathLike
+from featurestore.store.location import Db, Files, PathLike
 from featurestore.store.steps import Outcome
 from featurestore.store.writing import write
 

@@ -15,10 +15,8 @@ from featurestore.readers.archives import PACKED_SUFFIX, members
 from featurestore.store import steps
 from featurestore.store.connection import Connection, exists, read, records, registered
 from featurestore.store.files import digest
-from featurestore.store.location import Db, PathLike, store_path
+from featurestore.store.location import Db, Files, as_paths, store_path
 from featurestore.store.steps import Outcome, Step
-
-Files = PathLike | Sequence[PathLike]
 
 
 @dataclass(frozen=True)
@@ -33,10 +31,10 @@ class Source:
 
 def paths_of(files: Files) -> list[Path]:
     """The files that the user named, each once."""
-    named = [files] if isinstance(files, str | os.PathLike) else files
+    named = as_paths(files)
     if not named:
         raise FeaturestoreError("No file was given. Name one or more.")
-    return list({Path(file).resolve(): Path(file) for file in named}.values())
+    return list({path.resolve(): path for path in named}.values())
 
 
 def read_sources(

@@ -21,7 +21,6 @@ from featurestore.ingest.running_text import (
     words_of_passages,
 )
 from featurestore.ingest.sources import (
-    Files,
     Source,
     already_ingested,
     as_stored,
@@ -37,7 +36,7 @@ from featurestore.readers.table import Header, Table
 from featurestore.readers.tables import TableOptions, parse_table
 from featurestore.store import steps
 from featurestore.store.connection import Connection, records
-from featurestore.store.location import Db, PathLike
+from featurestore.store.location import Db, Files, PathLike
 from featurestore.store.steps import Outcome
 from featurestore.store.writing import write
 

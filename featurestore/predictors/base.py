@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from featurestore.arrays import run_numbers
 from featurestore.errors import FeaturestoreError
 from featurestore.progress import progress
 from featurestore.store import steps
@@ -140,9 +141,16 @@ def _portable(value: Any) -> Any:
     )
 
 
+def passages(words: pa.RecordBatch, context: object) -> list[list[str]]:
+    """The words of each sentence if the context is "sentence", and else of each text."""
+    unit = run_numbers(words, ["text_id", "sentence_no"] if context == "sentence" else ["text_id"])
+    spelt = words["word"].to_numpy(zero_copy_only=False)
+    return [part.tolist() for part in np.split(spelt, np.flatnonzero(np.diff(unit)) + 1)]
+
+
 def whole_texts(whole: pa.RecordBatch, batch_words: int | None) -> Iterator[pa.RecordBatch]:
     """Cut words in reading order into batches that each end where a text ends."""
-    texts = whole["text_id"].dictionary_encode().indices.to_numpy()
+    texts = run_numbers(whole, ["text_id"])
     start = 0
     for end in [*(np.flatnonzero(np.diff(texts)) + 1).tolist(), len(whole)]:
         if end == len(whole) or (batch_words and end - start >= batch_words):

@@ -18,10 +18,10 @@ from featurestore.predictors.annotation import (
     syntax_values,
 )
 from featurestore.predictors.base import run_predictor
-from featurestore.predictors.treebanks import Sources, as_paths, read_trees
+from featurestore.predictors.treebanks import read_trees
 from featurestore.predictors.trees import Tree
 from featurestore.progress import warn
-from featurestore.store.location import Db
+from featurestore.store.location import Db, Files, as_paths
 from featurestore.store.steps import Outcome
 
 # Tools retype quotes and dashes, and the Penn Treebank writes “ as two backquotes.
@@ -33,7 +33,7 @@ _TEXT_BREAK = "\n"
 
 
 def annotate_conllu(
-    files: Sources,
+    files: Files,
     *,
     name: str | None = None,
     skip_unmatched: bool = False,

@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from featurestore.errors import FeaturestoreError, choose
-from featurestore.predictors.base import Column, Predictor, run_predictor
+from featurestore.predictors.base import Column, Predictor, passages, run_predictor
 from featurestore.predictors.transformer.pieces import Pieces, Splitter
 from featurestore.predictors.transformer.source import ModelSource, find_model
 from featurestore.store.location import Db, PathLike
@@ -89,12 +89,7 @@ class Encoder(Predictor):
         return self.layer % (layers + 1)
 
     def predict(self, words: pa.RecordBatch) -> pa.Table:
-        starts = np.diff(words["text_id"].dictionary_encode().indices.to_numpy()) != 0
-        if self.context == "sentence":
-            starts |= np.diff(words["sentence_no"].to_numpy()) != 0
-        spelt = words["word"].to_numpy(zero_copy_only=False)
-        passages = [part.tolist() for part in np.split(spelt, np.flatnonzero(starts) + 1)]
-        split = Splitter(self.pretrained.tokenizer).split(passages)
+        split = Splitter(self.pretrained.tokenizer).split(passages(words, self.context))
 
         counts = np.concatenate([np.diff(pieces.bounds) for pieces in split])
         states = self._states(split)

@@ -9,7 +9,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from featurestore.errors import FeaturestoreError, suggestion
+from featurestore.errors import FeaturestoreError, first_line, suggestion
 from featurestore.predictors.annotation import (
     SYNTAX_COLUMNS,
     Annotator,
@@ -144,7 +144,7 @@ def _load(code: str, package: str, folder: Path | None) -> Any:
         )
     # A missing language, a failed download and a damaged file each raise a library's own kind.
     except Exception as error:
-        cause = (str(error).strip().splitlines() or [type(error).__name__])[0][:300]
+        cause = first_line(error)
         fix = (
             f"Check --package, or download the models into {folder} again."
             if folder

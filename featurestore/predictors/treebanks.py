@@ -1,6 +1,5 @@
 """CoNLL-U files as trees."""
 
-import os
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from itertools import groupby
@@ -14,18 +13,9 @@ from featurestore.predictors.trees import Node, Token, Tree, depths
 from featurestore.readers.archives import members
 from featurestore.readers.conllu import parse_conllu
 from featurestore.readers.encoding import decode
-from featurestore.store.location import PathLike
-
-Sources = PathLike | Sequence[PathLike]
 
 NODE_FIELDS = ("form", "lemma", "upos", "feats", "head", "deprel")
 ROW_FIELDS = ("sentence", "document", "text", "line", "id", "misc", *NODE_FIELDS)
-
-
-def as_paths(sources: Sources) -> list[Path]:
-    """One path or several, as a list."""
-    several = [sources] if isinstance(sources, str | os.PathLike) else sources
-    return [Path(source).expanduser() for source in several]
 
 
 def read_trees(

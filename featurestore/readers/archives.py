@@ -13,6 +13,7 @@ import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -53,7 +54,7 @@ def members(sources: Sequence[Path], include: str | None = None) -> Iterator[Mem
             if in_folder and not _worth_opening(name, include):
                 continue
             with _open(path) as stream:
-                unpacker = _Unpacker(path, include)
+                unpacker = _Unpacker(path, stream, include)
                 for member in unpacker.unpack(name, stream, filtered=in_folder):
                     found = True
                     yield member
@@ -64,19 +65,25 @@ def members(sources: Sequence[Path], include: str | None = None) -> Iterator[Mem
         raise FeaturestoreError(f"There are no files in {where}.")
 
 
-def read_bytes(path: Path | str, member: str | None = None) -> bytes:
-    """The content of one file, which may be compressed, or be alone in an archive."""
+@contextmanager
+def only_member(path: Path | str) -> Iterator[BinaryIO]:
+    """The stream of one file, which may be compressed, or be alone in an archive."""
     if Path(path).is_dir():
-        raise FeaturestoreError(f"{path} is a folder. Name the files in it.")
-    series = members([Path(path)], member)
+        raise FeaturestoreError(f"{path} is a folder. Name a file in it.")
+    series = members([Path(path)])
     first = next(series)
-    data = first.stream.read()
+    yield first.stream
     if second := next(series, None):
         raise FeaturestoreError(
             f'{path} holds several files, such as "{first.name}" and "{second.name}". '
             "Unpack it and name the one to read."
         )
-    return data
+
+
+def read_bytes(path: Path | str) -> bytes:
+    """The content of such a file."""
+    with only_member(path) as stream:
+        return stream.read()
 
 
 def _open(path: Path) -> io.BufferedReader:
@@ -108,10 +115,11 @@ def _worth_opening(name: str, include: str | None) -> bool:
 class _Unpacker:
     """Peels the layers of one file on disk, and counts the bytes that come out of them all."""
 
-    def __init__(self, path: Path, include: str | None) -> None:
+    def __init__(self, path: Path, file: BinaryIO, include: str | None) -> None:
         self.path = path
+        self.file = file
         self.include = include
-        self.bytes_left = allowed_bytes(path.stat().st_size)
+        self.packed = self.unpacked = 0
 
     def unpack(
         self, name: str, stream: io.BufferedReader, *, filtered: bool, depth: int = 0
@@ -174,8 +182,11 @@ class _Unpacker:
         return io.BufferedReader(_Guarded(stream, self, counted), BUFFER_BYTES)
 
     def spend(self, size: int) -> None:
-        self.bytes_left -= size
-        if self.bytes_left < 0:
+        """Going by what was read so far, a large bomb is refused as early as a small one."""
+        self.unpacked += size
+        if self.file.seekable():
+            self.packed = max(self.packed, self.file.tell())
+        if self.unpacked > limits.unpacked_bytes(self.packed):
             raise FeaturestoreError(
                 f"{self.path} unpacks to more than {limits.ARCHIVE_EXPANSION} times its size, "
                 "which real data doesn't. If you trust it, unpack it yourself."
@@ -185,11 +196,6 @@ class _Unpacker:
         return FeaturestoreError(
             f"{self.path} is damaged or cut short ({error}). Copy or download it again."
         )
-
-
-def allowed_bytes(packed_bytes: int) -> int:
-    """How much a file of this size may unpack to."""
-    return max(limits.ARCHIVE_ALLOWANCE_BYTES, limits.ARCHIVE_EXPANSION * packed_bytes)
 
 
 class _Guarded(io.RawIOBase):

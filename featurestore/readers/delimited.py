@@ -18,7 +18,7 @@ from featurestore.errors import FeaturestoreError
 from featurestore.progress import warn
 from featurestore.readers.dialect import Dialect, guess_delimiter, named_delimiter, sample_records
 from featurestore.readers.layout import NUMBER, SAMPLE_ROWS, find_header, given_names
-from featurestore.readers.table import Header, Lines, Table, check_width
+from featurestore.readers.table import Header, Lines, Table, check_cells, check_width
 
 SEP_LINE = re.compile(r'"?sep=(.)"?[,;\t ]*\n', re.IGNORECASE)
 NO_DELIMITER = "\x1f"
@@ -139,6 +139,8 @@ class _LineReader:
         self, body: str, first_line: int, dialect: Dialect, width: int, name: str, multiline: bool
     ) -> None:
         self.lines = body.split("\n")
+        self.size = len(body)
+        self.widest = width
         self.first_line = first_line
         self.dialect = dialect
         self.width = width  # 0 if there is no header to say
@@ -161,18 +163,20 @@ class _LineReader:
                 rows.append(cells)
                 starts.append(start)
             if len(rows) == BATCH_ROWS:
-                batches.append(self._batch(rows))
+                batches.append(self._batch(rows, len(starts)))
                 rows = []
             start = end + 1
-        batches.append(self._batch(rows))
+        batches.append(self._batch(rows, len(starts)))
         self._report(self.notes, "is a note, not a row, and is left out")
         self._report(self.short, "has fewer cells than the header; the last are taken as empty")
         cells = pa.concat_tables(batches, promote_options="default")
         return cells, np.array(starts, dtype=np.int64) + self.first_line
 
-    def _batch(self, rows: list[list[str]]) -> pa.Table:
+    def _batch(self, rows: list[list[str]], rows_so_far: int) -> pa.Table:
         width = self.width or max(map(len, rows), default=0)
         check_width(width, self.name)
+        self.widest = max(self.widest, width)
+        check_cells(rows_so_far, self.widest, self.size, self.name)
         fixed = pc.list_slice(
             pa.array(rows, pa.list_(pa.string())), 0, width or 1, return_fixed_size_list=True
         )

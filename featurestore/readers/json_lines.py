@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from featurestore.errors import FeaturestoreError
-from featurestore.readers.table import Table, check_width
+from featurestore.readers.table import Table, check_cells, check_width
 
-START = re.compile(r'\s*(```\w*\s*)?((//|#).*\s*)*(\[\s*)?\{\s*["\'}]')
+START = re.compile(r'\s*(```\w*\s*)?((//|#).*\s*)*+(\[\s*)?\{\s*["\'}]')
 # What may stand between two objects: commas, an array's brackets, comments and code fences.
 GAP = re.compile(r"(?:[\s,\[\]\x1e]+|(?:```|//|#).*)*+")
 
@@ -28,6 +28,7 @@ def read_json_lines(text: str, name: str) -> Table:
         for key, value in _flattened(record):
             if key not in columns:
                 check_width(len(columns) + 1, name)
+                check_cells(len(lines), len(columns) + 1, len(text), name)
                 columns[key] = []
             cells = columns[key]
             if len(cells) > len(lines):
@@ -35,6 +36,7 @@ def read_json_lines(text: str, name: str) -> Table:
             cells += [None] * (len(lines) - len(cells))
             cells.append(value)
         lines.append(line)
+        check_cells(len(lines), len(columns), len(text), name)
     try:
         table = pa.table(
             {

@@ -1,9 +1,5 @@
 """Excel and OpenDocument workbooks."""
 
-import io
-import re
-import zipfile
-import zlib
 from typing import Any
 
 import fastexcel
@@ -11,22 +7,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from featurestore.errors import FeaturestoreError, choose
+from featurestore.errors import FeaturestoreError, choose, first_line
 from featurestore.progress import warn
-from featurestore.readers.archives import allowed_bytes
 from featurestore.readers.layout import SAMPLE_ROWS, find_header, given_names
-from featurestore.readers.table import Header, Table, check_width
-
-CELL_COLUMN = re.compile(rb"""\br=["']([A-Z]{1,3})\d""")
-CELL_ROW = re.compile(rb"""\br=["'][A-Z]{1,3}(\d{1,9})""")
-BYTES_PER_CELL = 8
+from featurestore.readers.sheet_extent import sheet_extents
+from featurestore.readers.table import Header, Table, check_cells, check_width
 
 
 def read_sheet(data: bytes, name: str, *, sheet: str | None, header: Header) -> Table:
     """The named sheet, or else the first visible one that has a table."""
     try:
-        if data.startswith(b"PK"):
-            _check_extent(data, name)
+        for extent in sheet_extents(data):
+            check_cells(*extent, len(data), name)
         book = fastexcel.read_excel(data)
         title = choose(f"sheet in {name} called", sheet, book.sheet_names) if sheet else None
         title = title or _first_sheet(book, name)
@@ -38,10 +30,12 @@ def read_sheet(data: bytes, name: str, *, sheet: str | None, header: Header) -> 
                 strict=True,
             )
         ]
-    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError) as error:
+    except (FeaturestoreError, KeyboardInterrupt, MemoryError):
+        raise
+    except BaseException as error:  # Each library fails in its own way, Rust's with a panic.
         raise FeaturestoreError(
             f"{name} is damaged, has a password or is not a workbook "
-            f"({str(error).splitlines()[0]}). Save it again, or as CSV."
+            f"({first_line(error)}). Save it again, or as CSV."
         ) from None
     check_width(len(columns), name)
     if header is True:
@@ -79,19 +73,3 @@ def _with_every_digit(text: pa.Array, numbers: pa.Array) -> pa.Array:
     shown = pc.if_else(is_decimal, text, None).cast(pa.float64())
     rounded = pc.not_equal(shown, numbers).fill_null(False)
     return pc.if_else(rounded, numbers.cast(pa.string()), text.cast(pa.string()))
-
-
-def _check_extent(data: bytes, name: str) -> None:
-    """A sheet is held as a full rectangle, so one stray far-off cell could take all memory."""
-    with zipfile.ZipFile(io.BytesIO(data)) as book:
-        for part in book.namelist():
-            if part.startswith("xl/worksheets/") and part.endswith(".xml"):
-                xml = book.read(part)
-                letters = max(set(CELL_COLUMN.findall(xml)), key=lambda s: (len(s), s), default=b"")
-                width = sum((code - 64) * 26**at for at, code in enumerate(reversed(letters)))
-                height = max(map(int, set(CELL_ROW.findall(xml))), default=0)
-                if width * height * BYTES_PER_CELL > allowed_bytes(len(data)):
-                    raise FeaturestoreError(
-                        f"{name} has cells as far out as column {letters.decode()} and row "
-                        f"{height}. Delete the rows and columns beyond the table."
-                    )

@@ -72,3 +72,12 @@ def check_width(columns: int, name: str) -> None:
             f"{name} has {columns:,} columns, and the limit is {limits.COLUMNS:,}. "
             "Check its delimiter and line ends, or save only the columns that you need."
         )
+
+
+def check_cells(rows: int, columns: int, file_bytes: int, name: str) -> None:
+    """Refuse a table that is nearly all empty cells, which its file implies and doesn't hold."""
+    if rows * columns * limits.CELL_BYTES > limits.unpacked_bytes(file_bytes):
+        raise FeaturestoreError(
+            f"{name} has cells as far out as row {rows:,} and column {columns:,}, and is too small "
+            "to fill them. Delete the rows and columns beyond the table."
+        )

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from featurestore import limits
 from featurestore.errors import FeaturestoreError
 from featurestore.progress import warn
-from featurestore.readers.archives import members
+from featurestore.readers.archives import only_member
 from featurestore.readers.encoding import decode
 
 Vector = NDArray[np.float32]
@@ -41,16 +41,8 @@ def read_vectors(path: Path | str, wanted: Collection[str]) -> tuple[dict[str, V
     The two differ for a fastText `.bin`, which builds other words from their character n-grams.
     Keys are compared in Unicode's composed form.
     """
-    if Path(path).is_dir():
-        raise FeaturestoreError(f"{path} is a folder. Name a file of vectors: {FORMATS}.")
-    series = members([Path(path)])
-    first = next(series)
-    vectors, listed = _read(first.stream, str(path), set(wanted))
-    if second := next(series, None):
-        raise FeaturestoreError(
-            f'{path} holds several files, such as "{first.name}" and "{second.name}". '
-            "Unpack it and name the one with the vectors."
-        )
+    with only_member(path) as stream:
+        vectors, listed = _read(stream, str(path), set(wanted))
     for word, vector in vectors.items():
         if not np.isfinite(vector).all():
             raise FeaturestoreError(

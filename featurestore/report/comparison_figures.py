@@ -9,9 +9,9 @@ from matplotlib.colors import SymLogNorm
 from matplotlib.figure import Figure
 from scipy.special import expit, ndtri
 
+from featurestore.arrays import Floats
 from featurestore.report.figures import COLOURS, figure
 from featurestore.statistics.formula.design import INTERCEPT
-from featurestore.statistics.mixed.effects import Floats
 from featurestore.statistics.mixed.fit import Fit
 from featurestore.statistics.models import Model
 

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from featurestore.arrays import Floats, Integers, run_numbers
 from featurestore.errors import FeaturestoreError
 from featurestore.predictors.base import words_of
 from featurestore.progress import note
@@ -14,8 +15,6 @@ from featurestore.statistics.correlation import (
     FEWEST_CLUSTERS,
     FEWEST_WORDS,
     Estimate,
-    Floats,
-    Integers,
     pearson,
     spearman,
     split_half,
@@ -75,7 +74,7 @@ def agreement(
             f"Only {usable.sum()} words of {corpus} have {against} and pass --where and "
             f"--same-words. A correlation needs {FEWEST_WORDS}."
         )
-    sentences = _sentence_numbers(words)
+    sentences = run_numbers(words, ["text_id", "sentence_no"])
     if len(np.unique(sentences[usable])) < FEWEST_CLUSTERS:
         note(f"There are no intervals, which need at least {FEWEST_CLUSTERS} sentences.")
 
@@ -121,12 +120,6 @@ def _scorers(connection: Connection, corpus: str) -> list[str]:
     query = f"SELECT {counts} FROM token_features WHERE corpus = ?"
     [found] = connection.execute(query, [corpus]).fetchall()
     return [name for name, count in zip(names, found, strict=True) if count]
-
-
-def _sentence_numbers(words: pa.RecordBatch) -> Integers:
-    texts = words["text_id"].dictionary_encode().indices.to_numpy()
-    keys = np.stack([texts, words["sentence_no"].to_numpy()])
-    return np.cumsum(np.diff(keys, prepend=-1).any(axis=0))
 
 
 def _fields(name: str, estimate: Estimate) -> dict[str, float | None]:

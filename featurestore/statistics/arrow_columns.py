@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
+from featurestore.arrays import Floats
 from featurestore.errors import FeaturestoreError
 from featurestore.statistics.formula.factors import Factor
 from featurestore.statistics.formula.values import Column
-from featurestore.statistics.mixed.effects import Floats
 
 
 def floats(array: pa.Array) -> Floats:

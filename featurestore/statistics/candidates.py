@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from featurestore.arrays import Floats, Integers
 from featurestore.errors import FeaturestoreError
 from featurestore.progress import note, progress, warn
 from featurestore.statistics.comparison import Request
-from featurestore.statistics.mixed.effects import Floats, Integers
 from featurestore.statistics.mixed.threads import one_thread
 from featurestore.statistics.models import Fitter, build_models
 from featurestore.statistics.store_source import store_source

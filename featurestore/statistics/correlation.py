@@ -4,10 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
+from featurestore.arrays import Floats, Integers
 
 COVERAGE = (0.025, 0.975)
 FEWEST_WORDS = 3

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from featurestore.arrays import Floats
 from featurestore.errors import FeaturestoreError, choose
 from featurestore.progress import progress
-from featurestore.statistics.correlation import Floats
 from featurestore.store.files import checksum
 from featurestore.store.location import Db, PathLike
 

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from scipy.special import log_expit, logsumexp
 
+from featurestore.arrays import Floats, Integers
 from featurestore.errors import FeaturestoreError
 from featurestore.progress import progress, warn
 from featurestore.statistics.holm import holm
 from featurestore.statistics.mixed.binomial import log_choose
-from featurestore.statistics.mixed.effects import Floats, Integers
 from featurestore.statistics.mixed.fit import Fit
 from featurestore.statistics.models import Fitter, Model
 

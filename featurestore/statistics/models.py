@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from featurestore.arrays import Floats, Integers
 from featurestore.errors import FeaturestoreError
 from featurestore.statistics.formula.design import group_codes, model_columns, random_term
 from featurestore.statistics.formula.factors import Factor
 from featurestore.statistics.formula.terms import Bar, Formula
 from featurestore.statistics.formula.values import Matrix, Value
 from featurestore.statistics.mixed.binomial import fit_binomial
-from featurestore.statistics.mixed.effects import Floats, Integers, RandomTerm
+from featurestore.statistics.mixed.effects import RandomTerm
 from featurestore.statistics.mixed.fit import Fit
 from featurestore.statistics.mixed.linear import LinearModels
 from featurestore.statistics.sample import Sample

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
 
+from featurestore.arrays import Integers, Mask
 from featurestore.errors import FeaturestoreError, choose
 from featurestore.progress import warn
 from featurestore.statistics.formula.factors import Factor
@@ -19,9 +19,7 @@ from featurestore.statistics.formula.values import (
     columns_in,
     evaluate,
 )
-from featurestore.statistics.mixed.effects import Integers
 
-Mask = NDArray[np.bool_]
 SKIP_POLICIES = ("drop", "zero")
 # Either flag explains why a duration is missing.
 SKIP_FLAGS = ("skipped", "never_fixated")

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from featurestore.arrays import Floats
 from featurestore.datasets.manifest import Manifest, load
 from featurestore.errors import FeaturestoreError, choose
 from featurestore.progress import note
@@ -16,7 +17,6 @@ from featurestore.statistics.compare import compare_in_store
 from featurestore.statistics.comparison import Comparison, Request
 from featurestore.statistics.formula.syntax import parse
 from featurestore.statistics.formula.values import columns_in, evaluate
-from featurestore.statistics.mixed.effects import Floats
 from featurestore.statistics.store_source import store_source
 from featurestore.statistics.sweep import sweep
 from featurestore.store.connection import read

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from featurestore.arrays import Floats
 from featurestore.errors import FeaturestoreError, choose
 from featurestore.predictors.base import words_of
 from featurestore.progress import note, warn
 from featurestore.statistics import filters, word_values
-from featurestore.statistics.correlation import FEWEST_WORDS, Floats, correlations
+from featurestore.statistics.correlation import FEWEST_WORDS, correlations
 from featurestore.statistics.grids import Grid, embedding_grid, ngram_grid
 from featurestore.statistics.mixed.threads import one_thread
 from featurestore.store.connection import read

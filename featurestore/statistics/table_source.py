@@ -7,12 +7,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from featurestore.arrays import Mask
 from featurestore.errors import FeaturestoreError
 from featurestore.readers import values
 from featurestore.readers.table import Table
 from featurestore.statistics import filters
 from featurestore.statistics.arrow_columns import floats, to_column
-from featurestore.statistics.sample import SKIP_FLAGS, Mask, Source
+from featurestore.statistics.sample import SKIP_FLAGS, Source
+from featurestore.store.connection import CLOSED_OFF, SETTINGS
 
 TRUTHS = {"TRUE", "FALSE", "True", "False", "true", "false"}
 
@@ -55,15 +57,8 @@ def _passing(table: Table, where: str) -> Mask:
         if name.lower() in by_lower_case
     }
     columns: dict[str, Any] = {name: _typed(table, name, strict=False) for name in named.values()}
-    settings: dict[str, Any] = {
-        "enable_external_access": False,
-        "python_enable_replacements": False,
-        "autoinstall_known_extensions": False,
-        "autoload_known_extensions": False,
-        "lock_configuration": True,
-    }
     test = filters.condition(where, table.columns)
-    with duckdb.connect(config=settings) as connection:
+    with duckdb.connect(config=SETTINGS | CLOSED_OFF) as connection:
         connection.register("cells", pa.table(columns | {" row": np.arange(len(table))}))
         try:
             found = connection.execute(f'SELECT " row" FROM cells WHERE {test}')

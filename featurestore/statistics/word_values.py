@@ -8,9 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from featurestore.arrays import Floats
 from featurestore.errors import FeaturestoreError
 from featurestore.progress import warn
-from featurestore.statistics.correlation import Floats
 from featurestore.store import steps
 from featurestore.store.connection import Connection, arrow, scalar
 from featurestore.store.location import Db

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import duckdb
 
+from featurestore.errors import first_line
 from featurestore.store import pending, steps
 from featurestore.store.connection import Connection, read, scalar
 from featurestore.store.corpora import list_corpora
@@ -92,7 +93,7 @@ def _broken_views(connection: Connection) -> Iterator[Finding]:
         try:
             connection.execute(f"SELECT * FROM {identifier(view)} LIMIT 0")
         except duckdb.Error as error:
-            cause = str(error).splitlines()[0]
+            cause = first_line(error)
             yield Finding("broken", f"The view {view} can't be read: {cause}")
 
 

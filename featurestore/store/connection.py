@@ -33,6 +33,7 @@ SETTINGS: dict[str, Any] = {
     "python_enable_replacements": False,
     "storage_compatibility_version": "v1.2.0",  # what DuckDB 1.x clients, R's too, can open
 }
+CLOSED_OFF = {"enable_external_access": False, "lock_configuration": True}
 _HELD = re.compile(r"conflicting lock|could not set lock|used by another process", re.IGNORECASE)
 _HELD_HERE = re.compile(r"different configuration|unique file handle conflict", re.IGNORECASE)
 
@@ -50,7 +51,7 @@ def connect(
     """
     config = {**SETTINGS, **(settings or {})}
     if not allow:
-        config |= {"enable_external_access": False, "lock_configuration": True}
+        config |= CLOSED_OFF
     connection = _connect_when_free(path, read_only, config)
     connection.execute("SET enable_progress_bar = false")  # it would print among the results
     if allow:

@@ -1,12 +1,20 @@
 """Where the store, the cache and the package's own data are."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 DEFAULT_STORE = "featurestore.duckdb"
 
 PathLike = str | os.PathLike[str]
+Files = PathLike | Sequence[PathLike]
 Db = PathLike | None
+
+
+def as_paths(files: Files) -> list[Path]:
+    """One path or several, as a list."""
+    several = [files] if isinstance(files, str | os.PathLike) else files
+    return [Path(file).expanduser() for file in several]
 
 
 def store_path(db: Db) -> Path:

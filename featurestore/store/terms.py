@@ -61,6 +61,11 @@ def window_columns(terms: Iterable[Term]) -> list[str]:
     ]
 
 
+def as_list(values: str | Sequence[str] | None) -> list[str]:
+    """An option that takes one value or several, whose values may have commas."""
+    return [values] if isinstance(values, str) else [str(value) for value in values or ()]
+
+
 def items_of(features: FeatureList) -> list[str]:
     """The entries of a list, whether it came as one string or several."""
     joined = features if isinstance(features, str) else ",".join(features)

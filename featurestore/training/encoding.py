@@ -9,7 +9,8 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from featurestore.training.examples import Chunks, Floats, Input, Integers, Kind, Mask, Words
+from featurestore.arrays import Floats, Integers, Mask
+from featurestore.training.examples import Chunks, Input, Kind, Words
 
 ABSENT, UNKNOWN, FIRST_VALUE = 0, 1, 2  # category codes
 MINIMUM_COUNT = 2

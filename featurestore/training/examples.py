@@ -8,11 +8,9 @@ from typing import Literal, Self
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
-Floats = NDArray[np.floating]
-Integers = NDArray[np.integer]
-Mask = NDArray[np.bool_]
+from featurestore.arrays import Floats, Integers, Mask
+
 Kind = Literal["number", "category", "vector"]
 
 MEMORY_GB = 2.0

@@ -8,9 +8,10 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from featurestore.arrays import Floats, Integers, Mask
 from featurestore.store.files import digest
 from featurestore.training.encoding import Encoding, as_floats, fit_encoding
-from featurestore.training.examples import Chunks, Floats, Input, Integers, Mask, Words
+from featurestore.training.examples import Chunks, Input, Words
 from featurestore.training.models import model_class
 from featurestore.training.models.base import Model
 from featurestore.training.parts import Part

@@ -6,6 +6,7 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
+from featurestore.arrays import Floats, Integers, Mask
 from featurestore.errors import FeaturestoreError, choose
 from featurestore.progress import warn
 from featurestore.store.connection import Connection, column_types, scalar
@@ -13,7 +14,7 @@ from featurestore.store.observations import observations_query, reading_columns
 from featurestore.store.quoting import identifier, literal
 from featurestore.store.selection import Selection, Term
 from featurestore.store.terms import FeatureList, items_of
-from featurestore.training.examples import Chunks, Floats, Input, Integers, Mask
+from featurestore.training.examples import Chunks, Input
 
 BATCH_WORDS = 8192
 

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from featurestore.arrays import Mask
 from featurestore.training.encoding import Batch, Encoding
-from featurestore.training.examples import Chunks, Mask, Words
+from featurestore.training.examples import Chunks, Words
 
 
 class Part:

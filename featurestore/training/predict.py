@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from featurestore.arrays import Mask
 from featurestore.errors import FeaturestoreError, choose
 from featurestore.store.connection import Connection, read
 from featurestore.store.corpora import get_corpus, list_corpora
@@ -17,7 +18,7 @@ from featurestore.store.results import Run, load_run
 from featurestore.store.selection import Selection, select_features
 from featurestore.store.source_columns import source_columns
 from featurestore.training import loading
-from featurestore.training.examples import MEMORY_GB, Chunks, Mask, Words
+from featurestore.training.examples import MEMORY_GB, Chunks, Words
 from featurestore.training.experiment import predict_part
 from featurestore.training.model_files import load_model
 from featurestore.training.models.base import Model

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from featurestore.training.examples import Floats, Integers, sentence_starts
+from featurestore.arrays import Floats, Integers
+from featurestore.training.examples import sentence_starts
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from featurestore.arrays import Integers, Mask
 from featurestore.errors import FeaturestoreError
-from featurestore.training.examples import Integers, Mask
 
 DEV_SHARE = 0.15
 HELD_OUT_SHARE = 0.15

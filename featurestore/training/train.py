@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from featurestore.arrays import Integers, Mask
 from featurestore.errors import FeaturestoreError, choose
 from featurestore.progress import note, progress, warn
 from featurestore.store.connection import Connection, read
@@ -26,7 +27,7 @@ from featurestore.training.ablation import (
     ablation_rows,
     variants_of,
 )
-from featurestore.training.examples import MEMORY_GB, Integers, Mask, Words
+from featurestore.training.examples import MEMORY_GB, Words
 from featurestore.training.experiment import Experiment
 from featurestore.training.model_files import model_bytes
 from featurestore.training.models import DEFAULT_MODEL, model_name

@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from featurestore.ingest.ngrams.pieces import Indices, look_up_loosely, split_study
+from featurestore.arrays import Integers
+from featurestore.ingest.ngrams.pieces import look_up_loosely, split_study
 from featurestore.ingest.ngrams.vocabulary import Ids
 from featurestore.progress import note
 from featurestore.store.connection import Connection, registered, scalar
@@ -70,7 +71,7 @@ def count_tokens(connection: Connection, words: pa.Table, counts: str) -> pa.Tab
 
 
 def _bigrams(
-    connection: Connection, source: Source, first: Ids | Indices, second: Ids | Indices
+    connection: Connection, source: Source, first: Ids | Integers, second: Ids | Integers
 ) -> NDArray[np.float64]:
     if source.max_order < 2:
         return np.full(len(first), np.nan)

@@ -11,7 +11,7 @@ import duckdb
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from featurestore.errors import FeaturestoreError, choose
+from featurestore.errors import FeaturestoreError, choose, first_line
 from featurestore.ingest.background import Background, find_background
 from featurestore.ingest.frequency import update_frequencies
 from featurestore.ingest.ngrams.budget import (
@@ -117,7 +117,7 @@ def _explained_failures(workspace: Workspace) -> Iterator[None]:
         yield
     except (duckdb.OutOfMemoryException, duckdb.IOException) as error:
         raise FeaturestoreError(
-            f"Counting stopped: {str(error).splitlines()[0]}\nRaise --memory-limit or free some "
+            f"Counting stopped: {first_line(error)}.\nRaise --memory-limit or free some "
             "disk, and run the command again. It will go on from where it stopped."
         ) from error
     except FeaturestoreError:

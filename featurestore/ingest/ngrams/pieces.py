@@ -1,6 +1,5 @@
 """A study's words as the pieces that a source counted."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -8,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from featurestore.arrays import Integers, run_numbers
 from featurestore.ingest.ngrams.vocabulary import Ids
 from featurestore.store.connection import Connection, registered
 from featurestore.store.ngrams import Source
@@ -20,7 +20,6 @@ from featurestore.text.tokenization import (
 from featurestore.text.words import split_words
 
 Words: TypeAlias = pa.Table | pa.RecordBatch
-Indices = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
@@ -28,17 +27,17 @@ class Pieces:
     """The pieces of words in reading order. A word can have none, if punctuation is dropped."""
 
     types: list[str]
-    codes: Indices
+    codes: Integers
     """Each piece's place in `types`."""
-    word: Indices
+    word: Integers
     """The row of each piece's word."""
-    sentence: Indices
+    sentence: Integers
     is_core: NDArray[np.bool_]
     """False for punctuation, unless its word has nothing else."""
     words: int
 
     @property
-    def position(self) -> Indices:
+    def position(self) -> Integers:
         """How many pieces come before each in its sentence."""
         return np.arange(len(self.sentence)) - np.searchsorted(self.sentence, self.sentence)
 
@@ -83,21 +82,12 @@ def _pieces(spelling: str, tokenization: Tokenization) -> list[str]:
     return [piece for word in split_words(spelling) for piece in tokenization.pieces(word)]
 
 
-def run_numbers(words: Words, columns: Sequence[str]) -> Indices:
-    """A number that goes up wherever one of those columns changes."""
-    changes = np.zeros(len(words), np.bool_)
-    for column in columns:
-        values = words[column].to_numpy(zero_copy_only=False)
-        changes[1:] |= values[1:] != values[:-1]
-    return np.cumsum(changes)
-
-
 def without_stops(piece: str) -> str:
     """A source without punctuation may lack `mr.` and `u.s.`, and have `mr` and `us`."""
     return piece if any(map(str.isdigit, piece)) else piece.replace(".", "")
 
 
-def look_up_loosely(connection: Connection, source: Source, pieces: Pieces) -> tuple[Ids, Indices]:
+def look_up_loosely(connection: Connection, source: Source, pieces: Pieces) -> tuple[Ids, Integers]:
     """As `look_up`, but an unseen abbreviation is tried without its stops."""
     ids, n = look_up(connection, source, pieces)
     bare = replace(pieces, types=list(map(without_stops, pieces.types)))
@@ -105,7 +95,7 @@ def look_up_loosely(connection: Connection, source: Source, pieces: Pieces) -> t
     return np.where(n > 0, ids, bare_ids), np.where(n > 0, n, bare_n)
 
 
-def look_up(connection: Connection, source: Source, pieces: Pieces) -> tuple[Ids, Indices]:
+def look_up(connection: Connection, source: Source, pieces: Pieces) -> tuple[Ids, Integers]:
     """Each piece's id and count; both are 0 if the source lacks it."""
     types = pa.table(
         {"place": np.arange(len(pieces.types)), "word": pa.array(pieces.types, pa.string())}

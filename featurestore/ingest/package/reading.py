@@ -8,14 +8,14 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 import pyarrow.csv
-import pyarrow.parquet
 
 from featurestore import limits
-from featurestore.errors import FeaturestoreError
+from featurestore.errors import FeaturestoreError, first_line
 from featurestore.ingest.frequency import update_frequencies
 from featurestore.ingest.package.contents import NOT_CARRIED, PACKAGE_FORMAT
 from featurestore.ingest.package.writing import DESCRIPTOR
 from featurestore.progress import warn
+from featurestore.readers.parquet import open_parquet
 from featurestore.store import migrations, observations, steps, texts
 from featurestore.store.connection import Connection, column_types, records, registered, scalar
 from featurestore.store.files import checksum
@@ -71,7 +71,7 @@ def import_package(package: PathLike, *, db: Db = None) -> steps.Outcome:
         RecursionError,
         duckdb.Error,
     ) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).splitlines()[0]
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else first_line(error)
         raise FeaturestoreError(
             f"{path} can't be read: {cause}. Nothing was stored. {_NOT_OURS}"
         ) from error
@@ -107,18 +107,9 @@ def _verify(folder: Path, resource: Resource) -> None:
 def _load(folder: Path, resource: Resource) -> pa.Table:
     file = folder / resource["path"]
     if resource["format"] == "parquet":
-        metadata = pyarrow.parquet.read_metadata(file)
-        cells = metadata.num_rows * metadata.num_columns
-        if (
-            8 * cells
-            > limits.ARCHIVE_ALLOWANCE_BYTES + limits.ARCHIVE_EXPANSION * file.stat().st_size
-        ):
-            raise FeaturestoreError(
-                f"{file} expands past the limit of {limits.ARCHIVE_EXPANSION} times its size."
-            )
-        return pyarrow.parquet.read_table(file)
+        return open_parquet(file.read_bytes(), str(file)).read()
     return pyarrow.csv.read_csv(
-        file,
+        pa.input_stream(file, compression=None),
         read_options=pyarrow.csv.ReadOptions(block_size=limits.LINE_BYTES),
         parse_options=pyarrow.csv.ParseOptions(newlines_in_values=True),
         convert_options=pyarrow.csv.ConvertOptions(

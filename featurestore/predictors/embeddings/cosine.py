@@ -5,12 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from featurestore.arrays import Floats, Integers
+
 CONTEXTS = ("mean", "resultant")
 CHUNK_WORDS = 4096  # whose running sums are in memory at a time
 BLOCK_WORDS = 64  # whose products with those sums are one matrix product
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
 
 
 def window_cosines(

@@ -9,9 +9,9 @@ import pyarrow as pa
 from featurestore.errors import FeaturestoreError, choose
 from featurestore.predictors.base import Column, Predictor, run_predictor
 from featurestore.predictors.embeddings.cosine import CONTEXTS
-from featurestore.predictors.embeddings.space import EmbeddedWords, Sources, Space, find_space
+from featurestore.predictors.embeddings.space import EmbeddedWords, Space, find_space
 from featurestore.predictors.embeddings.stop_words import find_stop_list
-from featurestore.store.location import Db, PathLike
+from featurestore.store.location import Db, Files, PathLike
 from featurestore.store.steps import Outcome
 
 # The windows of Bianchi et al. (2020).
@@ -23,7 +23,7 @@ def score_embedding(
     name: str,
     model: PathLike | None = None,
     train: str | None = None,
-    on: Sources | None = None,
+    on: Files | None = None,
     window: int | None = None,
     context: str = "mean",
     stop_words: bool = True,

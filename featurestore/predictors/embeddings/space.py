@@ -10,10 +10,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from featurestore.arrays import Floats
 from featurestore.errors import FeaturestoreError, choose
 from featurestore.ingest.background import Background, find_background
 from featurestore.predictors.embeddings.cache import tokenization, trained_vectors
-from featurestore.predictors.embeddings.cosine import Floats, window_cosines
+from featurestore.predictors.embeddings.cosine import window_cosines
 from featurestore.predictors.embeddings.lookup import (
     Matrix,
     vectors_from_file,
@@ -22,9 +23,7 @@ from featurestore.predictors.embeddings.lookup import (
 from featurestore.predictors.embeddings.stop_words import built_in_list, content_words
 from featurestore.predictors.embeddings.training import METHODS, Training
 from featurestore.progress import warn
-from featurestore.store.location import PathLike
-
-Sources = PathLike | Sequence[PathLike]
+from featurestore.store.location import Files, PathLike
 
 LOW_COVERAGE = 0.8
 
@@ -61,7 +60,7 @@ def find_space(
     *,
     model: PathLike | None = None,
     train: str | None = None,
-    on: Sources | None = None,
+    on: Files | None = None,
     include: str | None = None,
     encoding: str | None = None,
     fold_accents: bool = False,

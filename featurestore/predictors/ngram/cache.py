@@ -3,11 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from featurestore.ingest.ngrams.pieces import Indices, Pieces
-
-Floats = NDArray[np.float64]
+from featurestore.arrays import Floats, Integers
+from featurestore.ingest.ngrams.pieces import Pieces
 
 PAPER_DELTA = 0.00015
 PAPER_LAMBDA = 0.15
@@ -17,12 +15,12 @@ PAPER_LAMBDA = 0.15
 class History:
     """What the reader has met before each word, in its text."""
 
-    seen: Indices
+    seen: Integers
     """How often this word has occurred, with the source's case and accents and no punctuation."""
-    words_read: Indices
+    words_read: Integers
 
 
-def reading_history(pieces: Pieces, texts: Indices) -> History:
+def reading_history(pieces: Pieces, texts: Integers) -> History:
     """`texts` numbers each word's text, in reading order. A word with no pieces isn't read."""
     forms: list[tuple[int, ...]] = [()] * pieces.words
     core = pieces.is_core
@@ -35,7 +33,7 @@ def reading_history(pieces: Pieces, texts: Indices) -> History:
     )
 
 
-def _count_before(keys: Indices) -> Indices:
+def _count_before(keys: Integers) -> Integers:
     by_key = np.argsort(keys, kind="stable")
     counts = np.empty(len(keys), np.int64)
     counts[by_key] = np.arange(len(keys)) - np.searchsorted(keys[by_key], keys[by_key])

@@ -4,8 +4,9 @@ from abc import ABC, abstractmethod
 from dataclasses import asdict
 from typing import Any
 
+from featurestore.arrays import run_numbers
 from featurestore.errors import FeaturestoreError
-from featurestore.ingest.ngrams.pieces import Pieces, Words, run_numbers, split_study
+from featurestore.ingest.ngrams.pieces import Pieces, Words, split_study
 from featurestore.predictors.ngram.cache import History, reading_history
 from featurestore.predictors.ngram.probabilities import Scores, score_pieces
 from featurestore.predictors.ngram.smoothing import ByOrder, Smoothing

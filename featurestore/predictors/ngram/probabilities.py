@@ -4,16 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from featurestore.ingest.ngrams.pieces import Indices, Pieces, look_up, look_up_loosely
+from featurestore.arrays import Floats, Integers
+from featurestore.ingest.ngrams.pieces import Pieces, look_up, look_up_loosely
 from featurestore.ingest.ngrams.vocabulary import Ids
 from featurestore.predictors.ngram.estimation import Estimator
 from featurestore.predictors.ngram.smoothing import Smoothing
 from featurestore.store.connection import Connection
 from featurestore.store.ngrams import START_ID, UNKNOWN_ID, Source, id_columns
-
-Floats = NDArray[np.float64]
 
 NO_WORD = -1  # before the start of a sentence
 
@@ -51,7 +49,7 @@ def score_pieces(
     )
 
 
-def _windows(ids: Ids, position: Indices, order: int) -> Ids:
+def _windows(ids: Ids, position: Integers, order: int) -> Ids:
     columns = [
         np.where(
             position >= back, np.roll(ids, back), np.where(position == back - 1, START_ID, NO_WORD)
@@ -78,7 +76,7 @@ def score_windows(
     connection.unregister("study_windows")
     Estimator(connection, source, smoothing, only_wanted=True).run()
 
-    def values(table: str, column: str, order: int, keys: int) -> tuple[Indices, Floats]:
+    def values(table: str, column: str, order: int, keys: int) -> tuple[Integers, Floats]:
         found = connection.execute(
             f"SELECT place, log10({column}) AS value "
             f"FROM {table}_{order} JOIN wanted_{order} USING ({id_columns(keys)})"

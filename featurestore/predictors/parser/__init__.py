@@ -12,10 +12,9 @@ from featurestore.predictors.parser.catalogue import named_treebank, training_of
 from featurestore.predictors.parser.model import WEIGHTS, Parser, read_description
 from featurestore.predictors.parser.scores import gold_token_scores, tokenization_f1
 from featurestore.predictors.parser.training import Training, read_parsed
-from featurestore.predictors.treebanks import Sources, as_paths
 from featurestore.progress import warn
 from featurestore.store.corpora import find_corpus
-from featurestore.store.location import Db, PathLike
+from featurestore.store.location import Db, Files, PathLike, as_paths
 from featurestore.store.steps import Outcome
 from featurestore.text.languages import primary_language
 
@@ -23,10 +22,10 @@ __all__ = ["annotate_incremental", "evaluate_parser", "train_parser"]
 
 
 def train_parser(
-    files: Sources,
+    files: Files,
     *,
     model: PathLike | None = None,
-    dev: Sources = (),
+    dev: Files = (),
     epochs: int | None = None,
     seed: int | None = None,
     include: str | None = None,
@@ -60,7 +59,7 @@ def train_parser(
 
 
 def evaluate_parser(
-    files: Sources, *, model: PathLike, encoding: str | None = None, data: PathLike | None = None
+    files: Files, *, model: PathLike, encoding: str | None = None, data: PathLike | None = None
 ) -> dict[str, float]:
     """Score a parser on CoNLL-U files, in percent. `model` is a folder or a catalogue treebank.
 

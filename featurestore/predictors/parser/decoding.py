@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from featurestore.arrays import Integers
 from featurestore.predictors.parser.network import Network, entropy_bits, network_input
-from featurestore.predictors.parser.transitions import SHIFT, Configurations, Ints, action_kinds
+from featurestore.predictors.parser.transitions import SHIFT, Configurations, action_kinds
 from featurestore.predictors.parser.vocabulary import Vocabulary
 from featurestore.predictors.trees import Node, Tree
 
@@ -49,7 +50,7 @@ class Parse(NamedTuple):
     efforts: list[Effort]
 
 
-def length_batches(lengths: Ints, order: Ints, positions: int) -> Iterator[Ints]:
+def length_batches(lengths: Integers, order: Integers, positions: int) -> Iterator[Integers]:
     """Cut sentences, ordered by length, into batches of at most so many padded positions."""
     start = 0
     for end, length in enumerate(lengths[order].tolist()):
@@ -72,7 +73,7 @@ def parse(network: Network, vocabulary: Vocabulary, sentences: Sequence[Sentence
 
 @torch.inference_mode()
 def _parse_batch(
-    network: Network, vocabulary: Vocabulary, sentences: Sequence[Sentence], lengths: Ints
+    network: Network, vocabulary: Vocabulary, sentences: Sequence[Sentence], lengths: Integers
 ) -> list[Parse]:
     encoded = vocabulary.encode([form for sentence in sentences for form in sentence.forms])
     attached = np.array([flag for sentence in sentences for flag in sentence.attached], np.int64)

@@ -15,6 +15,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from featurestore.arrays import Integers
+from featurestore.hardware import has_fast_bfloat16
 from featurestore.predictors.parser.decoding import Sentence, length_batches
 from featurestore.predictors.parser.network import Network, network_input, padded
 from featurestore.predictors.parser.scores import gold_token_scores
@@ -27,7 +29,6 @@ from featurestore.predictors.parser.tokenizer import (
 )
 from featurestore.predictors.parser.transitions import (
     Configurations,
-    Ints,
     Oracle,
     action_kinds,
     projectivize,
@@ -62,19 +63,19 @@ class Batch(NamedTuple):
     treebanks: Tensor
     tags: Tensor
     bundles: Tensor
-    rows: Ints
-    positions: Ints
-    symbols: Ints
+    rows: Integers
+    positions: Integers
+    symbols: Integers
     allowed: Tensor
     actions: Tensor
 
 
-def _batch(trees: Sequence[Tree], treebanks: Ints, vocabulary: Vocabulary) -> Batch:
+def _batch(trees: Sequence[Tree], treebanks: Integers, vocabulary: Vocabulary) -> Batch:
     sentences = [Sentence.of(tree) for tree in trees]
     lengths = np.array([len(sentence.forms) for sentence in sentences])
     nodes = [node for tree in trees for node in tree.nodes]
 
-    def column(known: list[str], values: list[str | None]) -> Ints:
+    def column(known: list[str], values: list[str | None]) -> Integers:
         numbers = numbered(known)
         found = np.array([numbers.get(value or "", IGNORED) for value in values])
         return padded(found, lengths, IGNORED, IGNORED, IGNORED)
@@ -161,12 +162,6 @@ class _Descent:
         self.optimizer.zero_grad()
 
 
-def _has_fast_bfloat16() -> bool:
-    """Whether the processor has instructions for it. Emulated, it is slower than float32."""
-    capabilities: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
-    return bool(capabilities.get("avx512_bf16") or capabilities.get("amx_bf16"))
-
-
 def fit_network(
     treebanks: Sequence[Sequence[Tree]], dev: Sequence[Tree], epochs: int, seed: int
 ) -> tuple[Network, Vocabulary]:
@@ -188,7 +183,7 @@ def fit_network(
             network.train()
             total = 0.0
             for index in random.permutation(len(batches)):
-                with torch.autocast("cpu", torch.bfloat16, enabled=_has_fast_bfloat16()):
+                with torch.autocast("cpu", torch.bfloat16, enabled=has_fast_bfloat16()):
                     loss = _loss(network, batches[index], form_dropout)
                 descent.step(loss)
                 total += loss.item()

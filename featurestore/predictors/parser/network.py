@@ -10,7 +10,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from featurestore.predictors.parser.transitions import NODE_SLOTS, Ints, slot_sizes
+from featurestore.arrays import Integers
+from featurestore.predictors.parser.transitions import NODE_SLOTS, slot_sizes
 from featurestore.predictors.parser.vocabulary import END, NOTHING, RESERVED, Vocabulary
 
 FORM_SIZE, AFFIX_SIZE, SHAPE_SIZE, TAG_SIZE = 96, 96, 32, 32
@@ -30,7 +31,7 @@ class Reading(NamedTuple):
     nodes: Tensor
 
 
-def padded(values: Ints, lengths: Ints, first: int, last: int, rest: int) -> Ints:
+def padded(values: Integers, lengths: Integers, first: int, last: int, rest: int) -> Integers:
     """Sentences laid end to end, as rows: `first`, then a sentence's values, `last` and `rest`."""
     positions = np.arange(int(lengths.max()) + 2)
     rows = np.full((len(lengths), len(positions), *values.shape[1:]), rest, np.int64)
@@ -40,7 +41,7 @@ def padded(values: Ints, lengths: Ints, first: int, last: int, rest: int) -> Int
     return rows
 
 
-def network_input(encoded: Ints, attached: Ints, lengths: Ints) -> Tensor:
+def network_input(encoded: Integers, attached: Integers, lengths: Integers) -> Tensor:
     """A batch of encoded nodes; the last column is 1 where no space came before the node."""
     rows = padded(np.column_stack([encoded, attached]), lengths, NOTHING, END, NOTHING)
     rows[..., -1] = rows[..., -1] == 1
@@ -126,7 +127,9 @@ class Network(nn.Module):
         nodes = self.node(torch.cat([state, local], -1))
         return Reading(tag_scores, bundle_scores, tags, bundles, nodes)
 
-    def action_scores(self, nodes: Tensor, rows: Ints, positions: Ints, symbols: Ints) -> Tensor:
+    def action_scores(
+        self, nodes: Tensor, rows: Integers, positions: Integers, symbols: Integers
+    ) -> Tensor:
         """A score for each action in each configuration, whether or not the action is allowed."""
         places = torch.from_numpy(rows[:, None] * nodes.shape[1] + positions)
         seen = nodes.flatten(0, 1).index_select(0, places.flatten()).view(len(rows), -1, NODE_SIZE)

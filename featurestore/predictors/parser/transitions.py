@@ -18,7 +18,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-Ints = NDArray[np.int64]
+from featurestore.arrays import Integers
 
 SHIFT, LEFT, RIGHT = 0, 1, 2
 NODE_SLOTS = 7
@@ -27,7 +27,7 @@ COUNT_SLOTS = 3
 COUNT_EDGES = np.array([1, 2, 3, 4, 5, 6, 8, 11, 16, 25])
 
 
-def action_kinds(labels: int) -> Ints:
+def action_kinds(labels: int) -> Integers:
     """The kind of each action: SHIFT, then a LEFT for each label, then a RIGHT for each."""
     return np.repeat([SHIFT, LEFT, RIGHT], [1, labels, labels])
 
@@ -40,7 +40,7 @@ def slot_sizes(labels: int) -> list[int]:
 class Configurations:
     """The stacks and arcs of a batch of sentences. Methods act on the sentences in `rows`."""
 
-    def __init__(self, lengths: Ints, labels: int) -> None:
+    def __init__(self, lengths: Integers, labels: int) -> None:
         shape = (len(lengths), int(lengths.max()) + 2)
         self.lengths = lengths
         self.labels = labels
@@ -52,17 +52,17 @@ class Configurations:
             np.zeros(shape, np.int64) for _ in range(6)
         )
 
-    def unfinished(self) -> Ints:
+    def unfinished(self) -> Integers:
         """The sentences with a decision left. The last node on the stack is the root."""
         return np.flatnonzero((self.current <= self.lengths) | (self.size > 1))
 
-    def allowed(self, rows: Ints) -> NDArray[np.bool_]:
+    def allowed(self, rows: Integers) -> NDArray[np.bool_]:
         """Whether SHIFT, LEFT and RIGHT are possible, in three columns."""
         reading = self.current[rows] <= self.lengths[rows]
         size = self.size[rows]
         return np.stack([reading, reading & (size > 0), size > 1], axis=1)
 
-    def features(self, rows: Ints) -> tuple[Ints, Ints]:
+    def features(self, rows: Integers) -> tuple[Integers, Integers]:
         """The nodes that the classifier looks at, none later than `b`, and the symbols it sees."""
         b, s0 = self.current[rows], self.top[rows]
         s1 = self.below[rows, s0]
@@ -83,7 +83,7 @@ class Configurations:
         symbols += [np.searchsorted(COUNT_EDGES, count, side="right") for count in counts]
         return np.stack(nodes, axis=1), np.stack(symbols, axis=1)
 
-    def apply(self, rows: Ints, actions: Ints) -> None:
+    def apply(self, rows: Integers, actions: Integers) -> None:
         """Take one action in each sentence. An arc stores its label's number plus one."""
         shifting = rows[actions == SHIFT]
         self.below[shifting, self.current[shifting]] = self.top[shifting]
@@ -108,7 +108,7 @@ class Configurations:
 class Oracle:
     """The right actions for projective trees, given as padded rows that start at position 0."""
 
-    def __init__(self, heads: Ints, labels: Ints) -> None:
+    def __init__(self, heads: Integers, labels: Integers) -> None:
         self.heads = heads
         self.labels = labels
         # The earliest node that each node is joined to, as head or as dependent.
@@ -117,7 +117,7 @@ class Oracle:
         rows, children = np.nonzero(heads)
         np.minimum.at(self.reach, (rows, heads[rows, children]), children)
 
-    def actions(self, state: Configurations, rows: Ints) -> Ints:
+    def actions(self, state: Configurations, rows: Integers) -> Integers:
         b, s0 = state.current[rows], state.top[rows]
         label = self.labels[rows, s0] + 1
         must_pop = (b > state.lengths[rows]) | (self.reach[rows, b] < s0)
@@ -145,7 +145,7 @@ def projectivize(heads: Sequence[int]) -> list[int]:
         lifted[node] = lifted[lifted[node]]
 
 
-def _spans_only_descendants(heads: Ints, node: int) -> bool:
+def _spans_only_descendants(heads: Integers, node: int) -> bool:
     head = heads[node]
     for between in range(min(node, head) + 1, max(node, head)):
         while between not in (0, head):

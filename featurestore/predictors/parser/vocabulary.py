@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from featurestore.predictors.parser.transitions import Ints
+from featurestore.arrays import Integers
 from featurestore.predictors.trees import Node
 
 NOTHING, UNKNOWN, END = 0, 1, 2
@@ -101,7 +101,7 @@ class Vocabulary:
     def _numbers(self) -> tuple[dict[str, int], ...]:
         return tuple(numbered(names, RESERVED) for names in (self.forms, self.shapes, self.affixes))
 
-    def encode(self, spellings: Sequence[str]) -> Ints:
+    def encode(self, spellings: Sequence[str]) -> Integers:
         """A row for each spelling: the numbers of its form, its shape and its affixes."""
         forms, shapes, parts = self._numbers
         types = numbered(dict.fromkeys(spellings))

@@ -9,9 +9,9 @@ from typing import Any
 import torch
 import transformers
 
-from featurestore.errors import FeaturestoreError, choose
+from featurestore.errors import FeaturestoreError, choose, first_line
 from featurestore.predictors.transformer.onednn import use_onednn
-from featurestore.predictors.transformer.source import PRECISIONS, ModelSource, first_line
+from featurestore.predictors.transformer.source import PRECISIONS, ModelSource
 
 POSITION_LIMITS = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length")
 

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Integers = NDArray[np.int64]
+from featurestore.arrays import Integers
+
 Span = tuple[int, int]
 
 

@@ -9,10 +9,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from featurestore.arrays import Floats, Integers
 from featurestore.errors import FeaturestoreError
 from featurestore.predictors.transformer.boundaries import find_boundaries
 from featurestore.predictors.transformer.loading import Pretrained
-from featurestore.predictors.transformer.pieces import Integers, Splitter
+from featurestore.predictors.transformer.pieces import Splitter
 
 # The columns of a prediction. Logarithms are natural.
 LOG_P, LOG_STARTS_WORD, LOG_STARTS_TEXT, ENTROPY, RANK = range(5)
@@ -28,7 +29,7 @@ class Window:
     inputs: Integers
     targets: Integers
     """The piece that follows each wanted position."""
-    predictions: NDArray[np.float64]
+    predictions: Floats
     """Filled in with a row for each wanted position."""
 
 

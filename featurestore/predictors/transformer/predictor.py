@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from featurestore.errors import FeaturestoreError, choose
-from featurestore.predictors.base import Column, Predictor, run_predictor
+from featurestore.predictors.base import Column, Predictor, passages, run_predictor
 from featurestore.predictors.transformer.source import PRECISIONS, ModelSource, find_model
 from featurestore.progress import note, warn
 from featurestore.store.connection import read
@@ -155,12 +155,7 @@ class LanguageModel(Predictor):
         return scorer
 
     def predict(self, words: pa.RecordBatch) -> pa.Table:
-        unit = words["text_id"].dictionary_encode().indices.to_numpy()
-        changes = np.diff(unit) != 0
-        if self.settings["context"] == "sentence":
-            changes |= np.diff(words["sentence_no"].to_numpy()) != 0
-        texts = np.split(words["word"].to_numpy(zero_copy_only=False), np.flatnonzero(changes) + 1)
-        scores = self.scorer.score([text.tolist() for text in texts])
+        scores = self.scorer.score(passages(words, self.settings["context"]))
         if unknown := self.scorer.take_unknown_words():
             warn(
                 f'{len(unknown):,} of {len(words):,} words, such as "{unknown[0]}", have '

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from featurestore.errors import FeaturestoreError
+from featurestore.errors import FeaturestoreError, first_line
 from featurestore.store.files import checksum, digest
 from featurestore.store.location import PathLike
 
@@ -49,8 +49,3 @@ def find_model(model: PathLike, revision: str | None = None) -> ModelSource:
             "name and the connection; a gated model needs `hf auth login`."
         ) from error
     return ModelSource(str(model), Path(config).parent.name, False)
-
-
-def first_line(error: Exception) -> str:
-    """The gist of another library's error."""
-    return (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")

@@ -4,19 +4,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from featurestore.arrays import Floats, Integers
 from featurestore.errors import FeaturestoreError
 from featurestore.predictors.transformer import predictions as column
 from featurestore.predictors.transformer.loading import Pretrained
-from featurestore.predictors.transformer.pieces import Integers, Pieces, Splitter
+from featurestore.predictors.transformer.pieces import Pieces, Splitter
 from featurestore.predictors.transformer.predictions import Expectations, Window
 
 LONGEST_DEFAULT_WINDOW = 2048
 WINDOWS_AT_ONCE = 8192
 MEASURES = ("surprisal_bits", "uncorrected_surprisal_bits", "entropy_bits", "rank", "pieces")
-
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,13 @@ from math import prod
 import numpy as np
 
 from featurestore import limits
+from featurestore.arrays import Floats, Integers
 from featurestore.errors import FeaturestoreError
 from featurestore.statistics.formula.factors import Factor
 from featurestore.statistics.formula.syntax import Node
 from featurestore.statistics.formula.terms import Bar, Term, Terms, label
 from featurestore.statistics.formula.values import Matrix, Value, as_factor
-from featurestore.statistics.mixed.effects import Floats, Integers, RandomTerm
+from featurestore.statistics.mixed.effects import RandomTerm
 
 INTERCEPT = "(Intercept)"
 RANDOM_COLUMNS = 40  # in one term: 820 variances and covariances

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from featurestore.arrays import Floats, Integers
 from featurestore.errors import choose
-from featurestore.statistics.mixed.effects import Floats, Integers
 
 CONTRASTS = ("treatment", "sum", "helmert", "sdif", "poly")
 

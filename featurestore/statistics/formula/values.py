@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from featurestore.arrays import Floats
 from featurestore.errors import FeaturestoreError, choose, suggestion
 from featurestore.statistics.formula.factors import Factor, orthogonal_powers
 from featurestore.statistics.formula.syntax import Call, Chain, Constant, Name, Node, children
-from featurestore.statistics.mixed.effects import Floats
 
 POLYNOMIAL_DEGREE = 25
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from featurestore.statistics.mixed.effects import Floats
+from featurestore.arrays import Floats
 
 COLLINEAR = 1e-7  # of a column's length left after projection; lme4's tolerance
 

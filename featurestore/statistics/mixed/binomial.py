@@ -11,9 +11,10 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit, gammaln
 
+from featurestore.arrays import Floats, Integers
 from featurestore.errors import FeaturestoreError
 from featurestore.statistics.mixed.basis import Basis
-from featurestore.statistics.mixed.effects import Floats, Integers, RandomEffects, RandomTerm
+from featurestore.statistics.mixed.effects import RandomEffects, RandomTerm
 from featurestore.statistics.mixed.elimination import Elimination
 from featurestore.statistics.mixed.fit import Fit
 from featurestore.statistics.mixed.layout import Layout

@@ -7,7 +7,7 @@ levels × columns matrix as an array of cell values, and offer the same few prod
 import numpy as np
 from scipy import sparse
 
-from featurestore.statistics.mixed.effects import Floats, Integers
+from featurestore.arrays import Floats, Integers
 
 CHUNK_CELLS = 2**21
 

@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-Floats = NDArray[np.floating[Any]]
-Integers = NDArray[np.intp]
+from featurestore.arrays import Floats, Integers
 
 
 @dataclass(frozen=True)

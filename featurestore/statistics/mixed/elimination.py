@@ -15,8 +15,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack
 
+from featurestore.arrays import Floats
 from featurestore.statistics.mixed.cells import mix, outer_dots
-from featurestore.statistics.mixed.effects import Floats
 from featurestore.statistics.mixed.layout import CrossProducts, Layout, Link
 from featurestore.statistics.mixed.threads import threads_for
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from featurestore.arrays import Floats, Integers
 from featurestore.statistics.mixed.basis import Basis
-from featurestore.statistics.mixed.effects import Floats, Integers, RandomEffects, RandomTerm
+from featurestore.statistics.mixed.effects import RandomEffects, RandomTerm
 from featurestore.statistics.mixed.optimize import Point
 
 SINGULAR = 1e-4  # a relative standard deviation; the tolerance of lme4's isSingular

@@ -4,14 +4,16 @@ The *chain* is the largest grouping, then any large ones that it is nested in. T
 stay diagonal as they are eliminated. The other groupings are the *tail*, one dense matrix.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
+from featurestore.arrays import Floats, Integers
 from featurestore.errors import FeaturestoreError
 from featurestore.statistics.mixed.cells import Cells, DenseCells, SparseCells
-from featurestore.statistics.mixed.effects import Floats, Grouping, Integers, RandomEffects
+from featurestore.statistics.mixed.effects import Grouping, RandomEffects
 
 TAIL_COEFFICIENTS = 20_000  # 3.2 GB a copy
 DENSE_CELLS = 2**25
@@ -100,7 +102,7 @@ class Layout:
             own_cells = DenseCells(own.levels, self.tail_size) if self.links else cells
             self.links.append(Link(index, own.width, own_cells, parent, to_parent))
 
-    def _choose_cells(self, keys: list[Integers], dense: bool) -> Cells:
+    def _choose_cells(self, keys: Sequence[Integers], dense: bool) -> Cells:
         levels, columns = self._head.levels, self.tail_size
         if dense or columns <= CHAINED_SIZE:
             return DenseCells(levels, columns)

@@ -10,9 +10,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from featurestore.arrays import Floats
 from featurestore.errors import FeaturestoreError
 from featurestore.statistics.mixed.basis import Basis
-from featurestore.statistics.mixed.effects import Floats, RandomEffects, RandomTerm
+from featurestore.statistics.mixed.effects import RandomEffects, RandomTerm
 from featurestore.statistics.mixed.elimination import Elimination
 from featurestore.statistics.mixed.fit import Fit
 from featurestore.statistics.mixed.layout import Layout

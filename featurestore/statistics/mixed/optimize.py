@@ -12,7 +12,8 @@ from functools import cache
 
 import numpy as np
 
-from featurestore.statistics.mixed.effects import Floats, RandomEffects
+from featurestore.arrays import Floats
+from featurestore.statistics.mixed.effects import RandomEffects
 
 TOLERANCE = 1e-9  # deviance that a further step is expected to gain
 STALLED = 1e-4  # the same, accepted where rounding stops the line search

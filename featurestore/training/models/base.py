@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 
 from numpy.typing import NDArray
 
+from featurestore.arrays import Floats
 from featurestore.training.encoding import Batch, Encoding
-from featurestore.training.examples import Floats
 from featurestore.training.parts import Part
 
 Arrays = dict[str, NDArray[Any]]

@@ -4,8 +4,8 @@ from itertools import islice
 
 import numpy as np
 
+from featurestore.arrays import Floats
 from featurestore.training.encoding import Batch, Encoding
-from featurestore.training.examples import Floats
 from featurestore.training.models.base import Arrays, Model
 from featurestore.training.models.bilstm import Bilstm
 from featurestore.training.models.gbm import Gbm

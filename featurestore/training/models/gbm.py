@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 import lightgbm as lgb
 import numpy as np
 
+from featurestore.arrays import Floats
 from featurestore.progress import progress
 from featurestore.training.encoding import Batch
-from featurestore.training.examples import Floats
 from featurestore.training.models.base import Arrays, Model
 from featurestore.training.parts import Part
 

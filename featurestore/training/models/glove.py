@@ -7,7 +7,7 @@ import torch
 from scipy import sparse
 from torch import Tensor, nn
 
-from featurestore.training.examples import Integers
+from featurestore.arrays import Integers
 
 WINDOW_WORDS = 10
 SATURATION = 10.0  # x_max of the reference implementation's demo, which suits a small text

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from featurestore.arrays import Floats
 from featurestore.training.encoding import Batch
-from featurestore.training.examples import Floats
 from featurestore.training.models.base import Arrays, Model
 from featurestore.training.parts import Part
 

@@ -10,9 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from featurestore.arrays import Floats, Integers
+from featurestore.hardware import has_fast_bfloat16
 from featurestore.progress import progress
 from featurestore.training.encoding import Batch
-from featurestore.training.examples import Floats, Integers, sentence_starts
+from featurestore.training.examples import sentence_starts
 from featurestore.training.models.base import Arrays, Model
 from featurestore.training.parts import Part
 
@@ -94,7 +96,7 @@ class Network(Model):
         learner.zero_grad()
 
     def _step(self, module: nn.Module, optimizer: torch.optim.Optimizer, words: Tensors) -> None:
-        with torch.autocast("cpu", torch.bfloat16, enabled=self.bfloat16 and _fast_bfloat16()):
+        with torch.autocast("cpu", torch.bfloat16, enabled=self.bfloat16 and has_fast_bfloat16()):
             predicted = module(words)
         errors = (predicted.float() - words.targets.nan_to_num()).abs() * words.targets.isfinite()
         optimizer.zero_grad()
@@ -161,9 +163,3 @@ def tensors(batch: Batch, rows: Integers) -> Tensors:
 def with_missing_flags(numbers: Tensor) -> Tensor:
     """A new last dimension: the value (0, the mean, if missing) and whether it is missing."""
     return torch.stack([numbers.nan_to_num(), numbers.isnan().to(numbers.dtype)], -1)
-
-
-def _fast_bfloat16() -> bool:
-    # Without the instructions torch emulates bfloat16, many times slower than float32.
-    supported = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
-    return device().type == "cpu" and bool(supported())
