@@ -37,4 +37,5 @@ def command(
     if json:
         print_json({"output": written})
     else:
-        print(f"Wrote {written}")
+        folders = {"tables": tables, "plots": plots}
+        print(f"Wrote {written}", *(f"{k} to {v}" for k, v in folders.items() if v), sep=", ")

@@ -51,7 +51,8 @@ class _Contents:
     passages: list[Passage] = field(default_factory=list)
     word_frames: list[tuple[pl.DataFrame, bool]] = field(default_factory=list)
     key_headers: dict[str, str] = field(default_factory=dict)
-    roles: dict[str, str] = field(default_factory=dict)
+    last_table: str = ""
+    roles: dict[str, str] = field(default_factory=dict)  # of that table
 
 
 def ingest_text(
@@ -107,7 +108,7 @@ def ingest_text(
         kind = format or ("table" if columns else text_files.format_of(source.name, content))
         _add(contents, source, content, kind, columns or {}, rewrites, options)
     if contents.roles:
-        note(f"Columns:\n{describe_roles(contents.roles)}")
+        note(f"Columns of {contents.last_table}:\n{describe_roles(contents.roles)}")
 
     def words_in(language: str) -> pl.DataFrame:
         words = _words(contents, Layout(language, sentences, keep_lines, wrap), rewrites)
@@ -145,6 +146,7 @@ def _add(
     file, name = len(contents.sources), source.name
     contents.sources.append(source)
     if kind == "table":
+        contents.last_table = name
         table = parse_table(content, name, **(options | TableOptions(multiline=True)))
         if not text_files.has_a_text_a_row(table, columns):
             _add_words(contents, parse_table(content, name, **options), columns, rewrites)

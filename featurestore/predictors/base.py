@@ -89,9 +89,11 @@ def run_predictor(
         packages=predictor.packages,
     )
     step = replace(step, options=_portable(options or {}))
+    work = beside(db, "work") / digest([step.name, step.fingerprint])[:24]
     with read(db) as connection:
         done = steps.recorded(connection, step)
         if done and holds_columns(connection, step, predictor.columns):
+            discard_work(work)  # of a run that was killed after its write
             return done
         words = words_of(connection, found)
     if done:
@@ -99,7 +101,6 @@ def run_predictor(
             claim_columns(connection, step, predictor.name, predictor.columns)
         return replace(done, changed=True)
 
-    work = beside(db, "work") / digest([step.name, step.fingerprint])[:24]
     parts = []
     with progress(f"{predictor.command} {predictor.name}", words.num_rows) as advance:
         for batch in whole_texts(words, predictor.batch_words):

@@ -54,9 +54,14 @@ def open_parquet(data: bytes, name: str) -> pq.ParquetFile:
 
 def _unpacked_sizes(data: bytes, file: pq.ParquetFile) -> Iterator[int]:
     """The sizes of a file's parts, each known before that part is unpacked."""
-    for group in map(file.metadata.row_group, range(file.num_row_groups)):
-        for chunk in map(group.column, range(group.num_columns)):
-            yield max(chunk.num_values * limits.CELL_BYTES, chunk.total_uncompressed_size)
+    groups = list(map(file.metadata.row_group, range(file.num_row_groups)))
+    for group in groups:
+        yield max(group.num_rows * group.num_columns * limits.CELL_BYTES, group.total_byte_size)
+    if lists := [at for at, column in enumerate(file.schema) if column.max_repetition_level]:
+        # This raises an error on the damage that would make `group.column` abort the process.
+        file.scan_contents()
+        for group in groups:
+            yield sum(group.column(at).num_values for at in lists) * limits.CELL_BYTES
     # A long text is stored once however many cells have it, so they are counted as codes.
     texts = [column.path for column in file.schema if column.physical_type == "BYTE_ARRAY"]
     coded = pq.ParquetFile(

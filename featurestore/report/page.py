@@ -21,7 +21,7 @@ from featurestore.report.tables import WRITERS, Rows, save_table
 from featurestore.report.viewer import viewer
 from featurestore.report.words import CorpusWords, correlation, coverage_table, read_words
 from featurestore.statistics.noise_ceiling import noise_ceilings
-from featurestore.store import steps
+from featurestore.store import pending, steps
 from featurestore.store.connection import read
 from featurestore.store.files import replacing
 from featurestore.store.location import Db, PathLike, store_path
@@ -96,6 +96,8 @@ def write_report(
     measures = [choose("measure", name, known) for name in measures]
 
     page = _Page(Path(tables) if tables else None, Path(plots) if plots else None, plot_formats)
+    for message in pending.notice(db):
+        warn(f"{message} They are not in this report.")
     for message in stale:
         warn(message)
         page.html.append(markup.paragraph(message, "warning"))

@@ -52,15 +52,36 @@ def _training(run: Run) -> str:
     return f"{sentence}."
 
 
+def _agreement(run: Run) -> str:
+    settings = run.settings
+    words = f" over the words where {settings['where']}" if settings["where"] else ""
+    return (
+        f"In {run.name}, agreement with {settings['against']}{words} was measured by Pearson's r "
+        f"and Spearman's rho, with 95% intervals from {settings['resamples']:,} bootstrap "
+        "resamples of sentences."
+    )
+
+
+def _sweep(run: Run) -> str:
+    settings = run.settings
+    goal = f"as an addition to {settings['baseline']}" if settings["baseline"] else None
+    return (
+        f"In {run.name}, {len(run.results['curve']):,} settings were ranked by {settings['by']} "
+        f"{goal or 'with ' + settings['against']}; the best was chosen on these same data."
+    )
+
+
 _SENTENCES: dict[str, Callable[[Run], str]] = {
     "compare": _comparison,
+    "agreement": _agreement,
+    "sweep": _sweep,
     "train": _training,
     "ablation": _training,
 }
 
 
 def run_sentences(connection: Connection, corpus: str) -> list[str]:
-    """A sentence for each comparison and training, oldest first."""
+    """A sentence for each run, oldest first."""
     query = "SELECT name, kind FROM runs WHERE corpus = ? ORDER BY finished_at"
     return [
         _SENTENCES[row["kind"]](get_run(connection, row["name"], files=False))

@@ -16,6 +16,7 @@ from featurestore.store.connection import Connection, arrow, scalar
 from featurestore.store.location import Db
 from featurestore.store.quoting import identifier
 from featurestore.store.results import Run, save_run
+from featurestore.store.run_rows import run_kind
 from featurestore.store.selection import Selection, select_features
 from featurestore.store.terms import FeatureList, items_of
 
@@ -105,6 +106,5 @@ def keep_run(db: Db, run: Run) -> Run:
 
 def check_run_name(connection: Connection, name: str | None, kind: str) -> None:
     """Refuse to replace a run of another kind, such as a trained model."""
-    other = scalar(connection, "SELECT kind FROM runs WHERE name = ? AND kind <> ?", [name, kind])
-    if other:
+    if (other := run_kind(connection, name)) not in (None, kind):
         raise FeaturestoreError(f'"{name}" is already a run of {other}. Choose another --name.')

@@ -40,10 +40,7 @@ def check(*, db: Db = None) -> list[Finding]:
         ).fetchall()
     for name, command, listed in inputs:
         findings += _sources(name, command, json.loads(listed)["files"], store_path(db))
-    if waiting := pending.waiting(db):
-        message = f"{len(waiting)} result(s) wait in {waiting[0].parent} for the next write."
-        findings.append(Finding("waiting", message, problem=False))
-    return findings
+    return findings + [Finding("waiting", text, problem=False) for text in pending.notice(db)]
 
 
 def _orphans(connection: Connection) -> Iterator[Finding]:

@@ -1,5 +1,6 @@
 """Checksums of input files, and output files that appear whole or not at all."""
 
+import glob
 import hashlib
 import json
 import os
@@ -52,6 +53,11 @@ def discard_work(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     with suppress(OSError):
         folder.parent.rmdir()
+
+
+def half_written(path: Path) -> list[Path]:
+    """What `replacing(path)` left when its process was killed."""
+    return list(path.parent.glob(f".{'[0-9a-f]' * 8}.{glob.escape(path.name)}"))
 
 
 @contextmanager

@@ -39,6 +39,13 @@ def waiting(db: Db) -> list[Path]:
     return sorted(beside(db, "pending").glob("[0-9]*.zip"))
 
 
+def notice(db: Db) -> list[str]:
+    """A sentence for the user, if any results are waiting."""
+    count = len(waiting(db))
+    message = f"{count} result(s) wait in {beside(db, 'pending')} for the next write."
+    return [message] if count else []
+
+
 def discard(path: Path) -> None:
     """Forget a result that is now in the store."""
     path.unlink(missing_ok=True)

@@ -67,6 +67,8 @@ def remove(
             plan.goes.append(f"the counts {name} (features computed from them stay)")
             plan.actions.append(partial(ngrams.drop_source, name=name))
         _plan_sets(connection, plan)
+        if feature or set_name:
+            _plan_models(connection, plan)
         return plan
 
     take_in(db)
@@ -154,3 +156,13 @@ def _plan_sets(connection: Connection, plan: _Plan) -> None:
             plan.goes.append(f"the set {row['name']}{columns}")
             plan.names |= {name.lower() for name in (row["name"], *row["new_columns"])}
             plan.actions.append(partial(user_views.drop_set, row=row))
+
+
+def _plan_models(connection: Connection, plan: _Plan) -> None:
+    """A trained model stays, but needs its features to predict."""
+    for name, features in connection.execute("""
+        SELECT name, json_keys(inputs, '$.features') FROM runs
+        WHERE kind IN ('train', 'ablation') ORDER BY name
+    """).fetchall():
+        if lost := [feature for feature in features if feature.lower() in plan.names]:
+            plan.goes.append(f"`predict` with the run {name}, until {', '.join(lost)} is back")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from featurestore.errors import choose
-from featurestore.store.connection import Connection, records
+from featurestore.store.connection import Connection, records, scalar
 from featurestore.store.ownership import resources_of
 from featurestore.store.steps import as_json
 
@@ -82,6 +82,11 @@ def run_names(connection: Connection) -> list[str]:
     """The stored runs, oldest first."""
     rows = connection.execute("SELECT name FROM runs ORDER BY finished_at, name").fetchall()
     return [name for (name,) in rows]
+
+
+def run_kind(connection: Connection, name: str | None) -> str | None:
+    """The kind of the run of this name, if there is one."""
+    return scalar(connection, "SELECT kind FROM runs WHERE name = ?", [name])
 
 
 def get_run(connection: Connection, name: str, *, files: bool = True) -> Run:

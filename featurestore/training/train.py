@@ -15,6 +15,7 @@ from featurestore.store.corpora import get_corpus
 from featurestore.store.files import digest
 from featurestore.store.location import Db, beside
 from featurestore.store.results import Run, save_run, take_in
+from featurestore.store.run_rows import run_kind
 from featurestore.store.selection import Selection, select_features
 from featurestore.store.steps import resource_digests, versions_of
 from featurestore.store.terms import FeatureList, items_of
@@ -69,6 +70,8 @@ def train(
     with read(db) as connection:
         found = get_corpus(connection, corpus)
         corpus = found.corpus
+        if (other := run_kind(connection, name)) not in (None, "train", "ablation"):
+            warn(f'"{name}" is a run of {other}, which this will replace.')
         selection = _select(connection, corpus, features, "individual" in ablations)
         targets = loading.choose_targets(connection, corpus, target)
         keys = loading.read_keys(connection, corpus)

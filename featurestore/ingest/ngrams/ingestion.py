@@ -25,7 +25,7 @@ from featurestore.ingest.ngrams.coding import Coding
 from featurestore.ingest.ngrams.counting import count_text
 from featurestore.ingest.ngrams.loading import load_counts
 from featurestore.ingest.ngrams.ready import parse_years, take_counts
-from featurestore.ingest.ngrams.workspace import Workspace
+from featurestore.ingest.ngrams.workspace import Workspace, discard_counting
 from featurestore.progress import note, warn
 from featurestore.readers.counts import LINE_SHAPES, detect_format
 from featurestore.store import steps
@@ -93,6 +93,7 @@ def ingest_ngrams(
         db, step_name(name), "ingest ngrams", settings=settings, files=background.files
     )
     if done := steps.already_done(db, step):
+        discard_counting(db, name)
         return done
 
     format = job.checked_format()

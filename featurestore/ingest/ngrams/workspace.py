@@ -19,6 +19,17 @@ from featurestore.store.location import Db, beside
 BATCH_ROWS = 2**19
 
 
+def _prefix(name: str) -> str:
+    return f"ngrams-{digest(name.lower())[:8]}-"
+
+
+def discard_counting(db: Db, name: str, but: Path | None = None) -> None:
+    """Delete what stopped counts of this name left."""
+    for folder in list(beside(db, "work").glob(f"{_prefix(name)}*")):
+        if folder != but:
+            discard_work(folder)
+
+
 @dataclass(frozen=True)
 class Workspace:
     """Every file in it appears whole, so whatever is there can be trusted after a stop."""
@@ -28,11 +39,8 @@ class Workspace:
     @classmethod
     def open(cls, db: Db, name: str, fingerprint: str) -> "Workspace":
         """The folder for this very work. What other work left under the same name is cleared."""
-        prefix = f"ngrams-{digest(name.lower())[:8]}-"
-        folder = beside(db, "work") / f"{prefix}{fingerprint[:16]}"
-        for other in folder.parent.glob(f"{prefix}*"):
-            if other != folder:
-                shutil.rmtree(other)
+        folder = beside(db, "work") / f"{_prefix(name)}{fingerprint[:16]}"
+        discard_counting(db, name, but=folder)
         if any(folder.glob("*")):
             note(f"Resuming the count of {name} where it stopped")
         for unfinished in files_under([folder]):

@@ -17,7 +17,14 @@ from featurestore.ingest.package.writing import DESCRIPTOR
 from featurestore.progress import warn
 from featurestore.readers.parquet import open_parquet
 from featurestore.store import migrations, observations, steps, texts
-from featurestore.store.connection import Connection, column_types, records, registered, scalar
+from featurestore.store.connection import (
+    Connection,
+    column_types,
+    read,
+    records,
+    registered,
+    scalar,
+)
 from featurestore.store.files import checksum
 from featurestore.store.location import Db, PathLike
 from featurestore.store.ownership import drop_corpus, shared_tables
@@ -41,6 +48,8 @@ def import_package(package: PathLike, *, db: Db = None) -> steps.Outcome:
     try:
         descriptor = json.loads(path.read_text(encoding="utf-8-sig"))
         about = descriptor["featurestore"]
+        if not descriptor["resources"]:
+            raise FeaturestoreError(f"The export to {path.parent} was stopped. Export it again.")
         if (
             about["packageFormat"] > PACKAGE_FORMAT
             or about["storeFormat"] > migrations.latest_version()
@@ -54,14 +63,15 @@ def import_package(package: PathLike, *, db: Db = None) -> steps.Outcome:
         step = steps.plan(
             db, name, "build", corpus=corpora[0], settings={"corpora": corpora}, files=[path]
         )
-        if done := steps.already_done(db, step):
-            return done
-        tables = [(resource, _load(path.parent, resource)) for resource in resources]
-        with write(db) as connection:
-            _make_room(connection, corpora, path)
-            sets = _put(connection, corpora, tables)
-            update_frequencies(connection)
-            outcome = steps.record(connection, step, {"corpora": corpora})
+        if not (outcome := steps.already_done(db, step)):
+            tables = [(resource, _load(path.parent, resource)) for resource in resources]
+            with write(db) as connection:
+                _make_room(connection, corpora, path)
+                _put(connection, corpora, tables)
+                update_frequencies(connection)
+                outcome = steps.record(connection, step, {"corpora": corpora})
+        # Each set is a write of its own, so a stopped import can lack some.
+        sets = _sets(db, path.parent, resources, only_missing=not outcome.changed)
     except (
         KeyError,
         IndexError,
@@ -88,6 +98,22 @@ def import_package(package: PathLike, *, db: Db = None) -> steps.Outcome:
         except FeaturestoreError as error:
             warn(f"The set {row['name']} of {path} was left out: {error}")
     return outcome
+
+
+def _sets(
+    db: Db, folder: Path, resources: list[Resource], only_missing: bool
+) -> list[dict[str, Any]]:
+    for resource in resources:
+        if resource["featurestore"].get("table") == "feature_sets":
+            query = f"""
+                FROM ({_select(resource, 0)})
+                WHERE NOT ({only_missing} AND lower(name) IN (SELECT lower(name) FROM feature_sets))
+                ORDER BY position
+            """
+            rows = _load(folder, resource)
+            with read(db) as connection, registered(connection, "incoming", rows):
+                return records(connection, query)
+    return []
 
 
 def _verify(folder: Path, resource: Resource) -> None:
@@ -161,24 +187,22 @@ def _select(resource: Resource, shift: int) -> str:
 
 def _put(
     connection: Connection, corpora: list[str], tables: list[tuple[Resource, pa.Table]]
-) -> list[dict[str, Any]]:
-    """Write the tables, and return the sets that are still to be defined."""
+) -> None:
+    """Write all the tables but the sets."""
     by_table = {
         resource["featurestore"].get("table"): (resource, rows) for resource, rows in tables
     }
     shift = _put_words(connection, corpora, *by_table["tokens"], by_table["corpora"])
     last_step = scalar(connection, "SELECT coalesce(max(step_no), 0) FROM steps")
     allowed = {*shared_tables(connection), "resources"} - {*NOT_CARRIED}
-    sets, digests = [], {}
+    digests = {}
     for resource, rows in tables:
         home, select = resource["featurestore"], _select(resource, shift)
         table = home.get("table")
-        if table in ("tokens", "corpora"):
+        if table in ("tokens", "corpora", "feature_sets"):
             continue
         with registered(connection, "incoming", rows):
-            if table == "feature_sets":
-                sets = records(connection, f"{select} ORDER BY position")
-            elif table == "resources":
+            if table == "resources":
                 digests = dict(connection.execute(select).fetchall())
             elif table == "steps":
                 connection.execute(f"""
@@ -199,7 +223,6 @@ def _put(
             else:
                 raise ValueError(f"{resource['name']} has no place in a store")
     _adopt_digests(connection, corpora, digests)
-    return sets
 
 
 def _check_own(connection: Connection, select: str, corpora: list[str]) -> None:

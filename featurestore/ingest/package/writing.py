@@ -21,7 +21,7 @@ from featurestore.ingest.package.contents import (
 from featurestore.store import migrations
 from featurestore.store.connection import Connection, scalar
 from featurestore.store.corpora import Corpus
-from featurestore.store.files import checksum, replacing
+from featurestore.store.files import checksum, half_written, replacing
 from featurestore.store.quoting import identifier
 
 DESCRIPTOR = "datapackage.json"
@@ -45,6 +45,9 @@ def write_package(
 ) -> Path:
     """Write the corpora to `folder`, in place of our last package there. Returns the descriptor."""
     earlier = _earlier_files(folder)
+    if not (folder / DESCRIPTOR).exists():
+        # Should the export be stopped, this tells the next one that the folder is ours.
+        _describe(folder, {"featurestore": {"packageFormat": PACKAGE_FORMAT}, "resources": []})
     names = [corpus.corpus for corpus in corpora]
     resources = [
         _write_table(connection, part, folder, format)
@@ -86,12 +89,17 @@ def write_package(
         },
         "resources": resources,
     }
-    with replacing(folder / DESCRIPTOR) as temporary:
-        text = json.dumps({k: v for k, v in descriptor.items() if v}, indent=2, ensure_ascii=False)
-        temporary.write_text(text + "\n", encoding="utf-8")
-    for path in earlier - {(folder / resource["path"]).resolve() for resource in resources}:
+    _describe(folder, {key: value for key, value in descriptor.items() if value})
+    written = {(folder / path).resolve() for path in (DESCRIPTOR, *(r["path"] for r in resources))}
+    for path in [*(earlier - written), *(half for path in written for half in half_written(path))]:
         path.unlink(missing_ok=True)
     return folder / DESCRIPTOR
+
+
+def _describe(folder: Path, descriptor: Mapping[str, Any]) -> None:
+    with replacing(folder / DESCRIPTOR) as temporary:
+        text = json.dumps(descriptor, indent=2, ensure_ascii=False)
+        temporary.write_text(text + "\n", encoding="utf-8")
 
 
 def _earlier_files(folder: Path) -> set[Path]:
@@ -100,7 +108,7 @@ def _earlier_files(folder: Path) -> set[Path]:
         raise FeaturestoreError(
             f"{folder} is a file, and a package is a folder. Give another name."
         )
-    if not folder.exists() or not any(folder.iterdir()):
+    if set(folder.glob("*")) <= set(half_written(folder / DESCRIPTOR)):
         return set()
     try:
         descriptor = json.loads((folder / DESCRIPTOR).read_text(encoding="utf-8"))
