@@ -91,7 +91,7 @@ def write_package(
     }
     _describe(folder, {key: value for key, value in descriptor.items() if value})
     written = {(folder / path).resolve() for path in (DESCRIPTOR, *(r["path"] for r in resources))}
-    for path in [*(earlier - written), *(half for path in written for half in half_written(path))]:
+    for path in (earlier - written).union(*map(half_written, written)):
         path.unlink(missing_ok=True)
     return folder / DESCRIPTOR
 
