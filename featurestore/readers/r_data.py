@@ -77,6 +77,7 @@ class _Frame:
             values = self._values(column, attributes, title)
             # `scale()` leaves a matrix of one column, and `poly()` one of several.
             width = int(attributes["dim"].value[1]) if "dim" in attributes else 1
+            check_width(width, self.name)
             height = len(values) // width
             for at in range(width):
                 label = title if width == 1 else f"{title}.{at + 1}"

@@ -5,7 +5,6 @@ A sheet is loaded as a full rectangle, so one stray cell far from the table coul
 
 import io
 import re
-import struct
 import zipfile
 from collections.abc import Iterator
 
@@ -15,18 +14,13 @@ _XLSX_COLUMN = re.compile(rb"""\br=["']([A-Za-z]{1,7})\d""")
 _XLSX_ROW = re.compile(rb"""\br=["'][A-Za-z]{0,7}(\d{1,10})""")
 _ODS_TAG = re.compile(rb"<table:(table|table-row|(?:covered-)?table-cell)(\s[^<>]*)?/?>")
 _ODS_REPEAT = re.compile(rb"""-repeated=["'](\d{1,18})""")
-# Record types of [MS-XLS] and [MS-XLSB].
-_XLS_SHEET_END, _XLS_DIMENSIONS, _XLS_NUMBERS = 0x000A, 0x0200, 0x00BD
-_XLS_CELLS = frozenset({0x0006, 0x00D6, 0x00FD, 0x0203, 0x0204, 0x0205, 0x027E, _XLS_NUMBERS})
+# Record types of [MS-XLSB].
 _XLSB_ROW, _XLSB_CELLS = 0, range(2, 12)
 _XLSB_RECORD = re.compile(rb"([\x80-\xff]?[\x00-\x7f])([\x80-\xff]{0,3}[\x00-\x7f])")
 
 
 def sheet_extents(data: bytes) -> Iterator[Extent]:
-    """The extent of each sheet of an xlsx, xlsb, ods or xls file."""
-    if not data.startswith(b"PK"):
-        yield from _xls(data)
-        return
+    """The extent of each sheet of an xlsx, xlsb or ods file."""
     with zipfile.ZipFile(io.BytesIO(data)) as book:
         for part in book.namelist():
             if part.lower() == "content.xml":
@@ -56,32 +50,6 @@ def _ods(xml: bytes) -> Iterator[Extent]:
             column += times
             if b"value" in attributes or b"formula" in attributes:
                 rows, columns = row, max(columns, column)
-    yield rows, columns
-
-
-def _xls(data: bytes) -> Iterator[Extent]:
-    import olefile
-
-    with olefile.OleFileIO(io.BytesIO(data)) as file:
-        stream = next(
-            (file.openstream(n).read() for n in ("Workbook", "Book") if file.exists(n)), b""
-        )
-    at = rows = columns = 0
-    while at + 8 <= len(stream):
-        kind, size, row, column = struct.unpack_from("<4H", stream, at)
-        if kind in _XLS_CELLS:
-            cells = (size - 6) // 6 if kind == _XLS_NUMBERS else 1
-            rows, columns = max(rows, row + 1), max(columns, column + cells)
-        elif kind == _XLS_DIMENSIONS and size == 14:
-            # Room is set aside for what this record promises. Formatting alone can fill a sheet's
-            # 65,536 × 256 cells, so only a greater promise counts.
-            height, width = struct.unpack_from("<4xI2xH", stream, at + 4)
-            if height > 2**16 or width > 2**8:
-                yield height, width
-        elif kind == _XLS_SHEET_END:
-            yield rows, columns
-            rows = columns = 0
-        at += 4 + size
     yield rows, columns
 
 

@@ -1,6 +1,6 @@
 """Excel and OpenDocument workbooks."""
 
-from typing import Any
+from typing import Any, Protocol
 
 import fastexcel
 import numpy as np
@@ -12,24 +12,46 @@ from featurestore.progress import warn
 from featurestore.readers.layout import SAMPLE_ROWS, find_header, given_names
 from featurestore.readers.sheet_extent import sheet_extents
 from featurestore.readers.table import Header, Table, check_cells, check_width
+from featurestore.readers.xls import XlsBook
+
+
+class Book(Protocol):
+    titles: list[str]
+
+    def shown_size(self, title: str) -> tuple[int, int]:
+        """A sheet's rows and columns. A hidden one has none."""
+
+    def columns(self, title: str) -> list[pa.Array]:
+        """Its cells as text, from its first row."""
+
+
+class ZippedBook:
+    """An xlsx, xlsb or ods file."""
+
+    def __init__(self, data: bytes, name: str):
+        for extent in sheet_extents(data):
+            check_cells(*extent, len(data), name)
+        self._book = fastexcel.read_excel(data)
+        self.titles = self._book.sheet_names
+
+    def shown_size(self, title: str) -> tuple[int, int]:
+        sheet = self._load(title, "string")
+        return (sheet.height, sheet.width) if sheet.visible == "visible" else (0, 0)
+
+    def columns(self, title: str) -> list[pa.Array]:
+        texts, numbers = (self._load(title, kind).to_arrow() for kind in ("string", "float"))
+        return list(map(_with_every_digit, texts.columns, numbers.columns))
+
+    def _load(self, title: str, kind: Any) -> Any:
+        return self._book.load_sheet(title, header_row=None, skip_rows=0, dtypes=kind)
 
 
 def read_sheet(data: bytes, name: str, *, sheet: str | None, header: Header) -> Table:
     """The named sheet, or else the first visible one that has a table."""
     try:
-        for extent in sheet_extents(data):
-            check_cells(*extent, len(data), name)
-        book = fastexcel.read_excel(data)
-        title = choose(f"sheet in {name} called", sheet, book.sheet_names) if sheet else None
-        title = title or _first_sheet(book, name)
-        columns = [
-            _with_every_digit(text, numbers)
-            for text, numbers in zip(
-                _load(book, title, "string").to_arrow().columns,
-                _load(book, title, "float").to_arrow().columns,
-                strict=True,
-            )
-        ]
+        book: Book = ZippedBook(data, name) if data.startswith(b"PK") else XlsBook(data, name)
+        title = choose(f"sheet in {name} called", sheet, book.titles) if sheet else None
+        columns = book.columns(title or _first_sheet(book, name))
     except (FeaturestoreError, KeyboardInterrupt, MemoryError):
         raise
     except BaseException as error:  # Each library fails in its own way, Rust's with a panic.
@@ -47,16 +69,12 @@ def read_sheet(data: bytes, name: str, *, sheet: str | None, header: Header) -> 
     return Table(name, cells, np.arange(cells.num_rows, dtype=np.int64) + index + 2, unit="row")
 
 
-def _load(book: fastexcel.ExcelReader, title: str, kind: Any) -> Any:
-    return book.load_sheet(title, header_row=None, skip_rows=0, dtypes=kind)
-
-
-def _first_sheet(book: fastexcel.ExcelReader, name: str) -> str:
-    titles = book.sheet_names
+def _first_sheet(book: Book, name: str) -> str:
+    titles = book.titles
     if len(titles) > 1:
-        sheets = [_load(book, title, "string") for title in titles]
-        sheets.sort(key=lambda sheet: sheet.width < 2 or sheet.height < 2)  # Cover notes go last.
-        titles = [sheet.name for sheet in sheets if sheet.width and sheet.visible == "visible"]
+        least = {title: min(book.shown_size(title)) for title in titles}
+        # Cover notes go last.
+        titles = sorted(filter(least.get, titles), key=lambda title: least[title] < 2)
     if not titles:
         raise FeaturestoreError(f"{name} is empty. Save or export it again.")
     if titles[1:]:

@@ -48,7 +48,7 @@ def test_a_stray_cell_in_the_far_corner_is_refused_before_it_fills_memory():
         sheet = book.add_worksheet()
         sheet.write("A1", "word")
         sheet.write("XFD1048576", "x")
-    with pytest.raises(FeaturestoreError, match="column XFD"):
+    with pytest.raises(FeaturestoreError, match="row 1,048,576 and column 16,384"):
         parse_table(buffer.getvalue(), "a.xlsx")
 
 
