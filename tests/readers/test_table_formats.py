@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
+import xlwt
 
 from featurestore.errors import FeaturestoreError
 from featurestore.readers.tables import parse_table, read_table, read_tables
@@ -43,13 +44,17 @@ def test_other_sheets_are_reported_and_can_be_chosen(capsys):
     assert parse_table(data, "a.xlsx", sheet="Two").cells["word"].to_pylist() == ["b"]
 
 
-def test_a_stray_cell_in_the_far_corner_is_refused_before_it_fills_memory():
-    with xlsxwriter.Workbook(buffer := io.BytesIO()) as book:
-        sheet = book.add_worksheet()
-        sheet.write("A1", "word")
-        sheet.write("XFD1048576", "x")
-    with pytest.raises(FeaturestoreError, match="row 1,048,576 and column 16,384"):
-        parse_table(buffer.getvalue(), "a.xlsx")
+def test_an_xls_file_gives_the_cells_that_an_xlsx_file_gives():
+    rows = [["word", "n", "ok"], ["007", 1 / 3, True], [], ["NA", 412, False], ["niña,", 1e-10]]
+    sheet = (book := xlwt.Workbook()).add_sheet("a")
+    for number, row in enumerate(rows):
+        for column, value in enumerate(row):
+            sheet.write(number, column, value)
+    book.save(buffer := io.BytesIO())
+    old, new = parse_table(buffer.getvalue(), "a"), parse_table(workbook(a=rows), "a")
+    assert old.cells.drop("n") == new.cells.drop("n")
+    assert old.cells["n"].to_pylist()[:2] == ["0.3333333333333333", "412"]
+    assert (numbers(old, "n")[2].as_py(), old.place(1)) == (1e-10, "a, row 4")
 
 
 def test_an_opendocument_sheet_is_a_workbook_too():

@@ -13,6 +13,7 @@ from selenium.webdriver.support.ui import Select
 
 import featurestore
 from featurestore.report import tables
+from featurestore.report.comparison_figures import binned_means
 from featurestore.statistics.noise_ceiling import noise_ceilings
 
 HOSTILE = [
@@ -148,3 +149,8 @@ def test_exported_tables_keep_text_as_text():
     assert tables.as_csv(rows) == "term,t\n'=a|b_\\c%,-1.23456\n"
     assert tables.as_markdown(rows).endswith("| =a\\|b\\_\\\\c% | -1.235 |\n")
     assert r"=a\textbar{}b\_\textbackslash{}c\% & -1.235 \\" in tables.as_latex(rows)
+
+
+def test_a_common_highest_value_has_a_bin_of_its_own():
+    x = np.array([0.0] + [1.0] * 19)
+    assert [part.tolist() for part in binned_means(x, 100 * x, 4)[:2]] == [[0, 1], [0, 100]]

@@ -16,11 +16,24 @@ from featurestore.store.location import packaged
 from featurestore.store.results import Run, save_run
 
 DEMO = packaged("corpora") / "demo"
-COMPARED = ("token_features", "all_readings", "cloze_responses", "features", "feature_sets")
+COMPARED = (
+    "token_features",
+    "all_readings",
+    "readings",
+    "cloze_responses",
+    "features",
+    "feature_sets",
+)
 COMMANDS = {
     "text": ["ingest", "text", DEMO / "texts/bees.txt", "--corpus", "second"],
     "readings": ["ingest", "readings", DEMO / "simulated_readings.csv", "--corpus", "second"],
     "ngrams": ["ingest", "ngrams", DEMO / "texts", "--name", "tiny", "--order", "2"],
+    "cloze": ["ingest", "cloze", DEMO / "simulated_cloze.csv", "--corpus", "second"],
+    "norms": ["ingest", "norms", "norms.csv", "--name", "norm"],
+    "score": ["score", "ngram", "--counts", "bees", "--name", "kn"],
+    "define": ["define", "--name", "spill", "--features", "length@-2..0", "--materialize"],
+    "exclude": ["exclude", "gaze_ms > 400"],
+    "remove": ["remove", "--corpus", "demo", "--yes"],
     "train": ["train", "--features", "length", "--model", "linear", "--name", "r"],
     "compact": ["remove", "--compact"],
 }
@@ -29,8 +42,17 @@ COMMANDS = {
 def start(db, *arguments, **options):
     command = [sys.executable, "-m", "featurestore", *arguments, "--db", db]
     return subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options
+        command, cwd=db.parent, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options
     )
+
+
+def prepare(db, name):
+    """Give a command what it needs."""
+    db.with_name("norms.csv").write_text("word,imageability\nferry,6.1\n")
+    if name == "score":
+        featurestore.ingest_ngrams([DEMO / "texts/bees.txt"], name="bees", order=2, db=db)
+    if name == "cloze":
+        featurestore.ingest_text(DEMO / "texts", corpus="second", db=db)
 
 
 def contents(db):
@@ -53,6 +75,7 @@ def wait_for_write(db, process):
 
 @pytest.mark.parametrize("name", COMMANDS)
 def test_a_killed_command_loses_nothing_and_can_run_again(cli, demo, name):
+    prepare(demo, name)
     clean = shutil.copy(demo, demo.with_name("clean.duckdb"))
     assert cli(*COMMANDS[name], "--db", clean).code == 0
     before, after = contents(demo), contents(clean)
@@ -64,9 +87,49 @@ def test_a_killed_command_loses_nothing_and_can_run_again(cli, demo, name):
         process.kill()
         process.communicate()
         assert contents(demo) in (before, after)
-    assert cli(*COMMANDS[name]).code == 0
-    assert contents(demo) == contents(clean)
+    assert cli(*COMMANDS[name]).code == 0 or name == "remove"  # which may find nothing left
+    assert contents(demo) == after
     assert [finding for finding in featurestore.check(db=demo) if finding.problem] == []
+
+
+@pytest.mark.parametrize("source", ["demo", "package"])
+def test_a_killed_build_goes_on_to_the_same_tables(cli, demo, source):
+    cli(*COMMANDS["define"])
+    cli("export", "--output", "package")
+    demo.with_name("own.txt").write_text("It was here first.")
+    killed, clean = demo.with_name("killed.duckdb"), demo.with_name("clean.duckdb")
+    for db in (killed, clean):
+        cli("ingest", "text", "own.txt", "--corpus", "own", "--db", db)
+    assert cli("build", source, "--db", clean).code == 0
+    chance = random.Random(source)
+    for _ in range(3):
+        process = start(killed, "build", source)
+        wait_for_write(killed, process)
+        time.sleep(chance.uniform(0, 1))
+        process.kill()
+        process.communicate()
+        assert featurestore.open(killed).sql(
+            "SELECT count(*) FROM tokens WHERE corpus = 'own'"
+        ) == [(4,)]
+    assert cli("build", source, "--db", killed).code == 0
+    assert contents(killed) == contents(clean)
+
+
+def test_a_killed_export_is_refused_by_build_and_can_run_again(cli, demo):
+    package = demo.with_name("package")
+    process = start(demo, "export", "--output", package)
+    while process.poll() is None and not any(package.glob("*.parquet")):
+        time.sleep(0.002)
+    process.kill()
+    process.communicate()
+    assert "Export it again" in cli("build", package, "--db", "copy.duckdb").err
+    for folder in ("package", "clean"):
+        assert cli("export", "--output", folder).code == 0
+    files = [
+        {path.relative_to(folder): path.stat().st_size for path in folder.rglob("*.*")}
+        for folder in (package, demo.with_name("clean"))
+    ]
+    assert files[0] == files[1]
 
 
 @pytest.mark.parametrize("name", ["readings", "ngrams", "compact"])

@@ -148,6 +148,14 @@ def test_remove_says_what_goes_and_waits_for_a_yes(cli, demo):
     assert "built-in" in cli("remove", "--feature", "length", "--yes").err
 
 
+def test_remove_names_the_models_that_need_a_feature(cli, demo):
+    run_predictor(Letters(), db=demo)
+    for name, features in (("a", "length"), ("b", "length,my_count")):
+        featurestore.train(features, target="gaze_ms", model="mean", name=name, db=demo)
+    goes = cli("remove", "--feature", "my").out.splitlines()[2:]
+    assert goes == ["  `predict` with the run b, until my_count is back"]
+
+
 def test_removing_a_corpus_leaves_no_row_of_it_and_spares_the_others(cli, demo, tmp_path):
     (tmp_path / "t.txt").write_text("These stay.")
     featurestore.ingest_text(tmp_path / "t.txt", corpus="other", db=demo)
