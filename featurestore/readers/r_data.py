@@ -2,25 +2,28 @@
 
 import warnings
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from rdata.parser import CharFlags, RObject, RObjectType, parse_data
+from rdata.parser import DEFAULT_ALTREP_MAP, CharFlags, RObject, RObjectType, parse_data
 
+from featurestore import limits
 from featurestore.errors import FeaturestoreError, choose
 from featurestore.readers.encoding import decode
 from featurestore.readers.parquet import as_text, level_names
 from featurestore.readers.table import Table, check_width
 
 NUMERIC = (RObjectType.INT, RObjectType.REAL, RObjectType.LGL)
+SEQUENCES = (b"compact_intseq", b"compact_realseq")
 
 
 def read_r_data(data: bytes, name: str, *, frame: str | None, encoding: str | None) -> Table:
     """The file's data frame as text. `frame` picks one of several by name."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            root = parse_data(data).object
+            root = parse_data(data, altrep_constructor_dict=_expanders(len(data), name)).object
         saved = _pairs(root) if root.info.type is RObjectType.LIST else {"": root}
         frames = {key: value for key, value in saved.items() if "data.frame" in _classes(value)}
         reader = _Frame(name, encoding)
@@ -36,6 +39,23 @@ def read_r_data(data: bytes, name: str, *, frame: str | None, encoding: str | No
         ) from None
     lines = np.arange(1, cells.num_rows + 1, dtype=np.int64)
     return Table(name, cells, lines, unit="row", levels=reader.levels)
+
+
+def _expanders(file_bytes: int, name: str) -> dict[bytes, Any]:
+    """R saves `1:n` as three numbers, so a few bytes could ask for any amount of memory."""
+    cells = 0
+
+    def expand(kind: bytes, state: RObject) -> Any:
+        nonlocal cells
+        cells += abs(int(state.value[0]))
+        if cells * limits.CELL_BYTES > limits.unpacked_bytes(file_bytes):
+            raise FeaturestoreError(
+                f"{name} is damaged, or holds sequences of {cells:,} numbers and little else. "
+                "Save the data frame alone with saveRDS or write.csv."
+            )
+        return DEFAULT_ALTREP_MAP[kind](state)
+
+    return {**DEFAULT_ALTREP_MAP, **{kind: partial(expand, kind) for kind in SEQUENCES}}
 
 
 def _pick(frames: dict[str, RObject], frame: str | None, name: str) -> RObject:

@@ -13,6 +13,7 @@ import random
 import shutil
 import signal
 import subprocess
+import sys
 import tarfile
 import zipfile
 from pathlib import Path
@@ -45,6 +46,7 @@ from featurestore.text.tokenization import Tokenization
 
 ROUNDS = int(os.environ.get("FEATURESTORE_FUZZ_ROUNDS", 100))
 CPU_SECONDS = 5
+MEMORY_BYTES = 3 * 2**30
 TESTS = Path(__file__).parents[1]
 ROWS = [["reader", "word", "rt"], ["s1", "niña,", 301.5], ["s1", "NA", 412], ["s2", '"Go', 3]]
 SPLINTERS = [
@@ -91,8 +93,6 @@ def cpu_limit():
     def stop(*_):
         pytest.fail(f"still running after {CPU_SECONDS} s")
 
-    if not hasattr(signal, "setitimer"):
-        pytest.skip("needs a POSIX timer")
     signal.signal(signal.SIGVTALRM, stop)
     signal.setitimer(signal.ITIMER_VIRTUAL, CPU_SECONDS)
     try:
@@ -102,7 +102,22 @@ def cpu_limit():
 
 
 @pytest.fixture
-def fuzz(request, tmp_path):
+def memory_limit():
+    """A parser that believes a damaged length must fail, and not take the machine down."""
+    if sys.platform != "linux":
+        pytest.skip("needs Linux to cap memory")
+    import resource
+
+    before = resource.getrlimit(resource.RLIMIT_DATA)
+    in_use = int(Path("/proc/self/statm").read_text().split()[5]) * resource.getpagesize()
+    if before[0] == resource.RLIM_INFINITY:
+        resource.setrlimit(resource.RLIMIT_DATA, (in_use + MEMORY_BYTES, before[1]))
+    yield
+    resource.setrlimit(resource.RLIMIT_DATA, before)
+
+
+@pytest.fixture
+def fuzz(request, tmp_path, memory_limit):
     """Give `parse` a file of the sample, then of its mutations. A failing one stays on disk."""
 
     def run(sample, parse, mutate=mutated, name="input", rounds=ROUNDS):

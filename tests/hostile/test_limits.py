@@ -76,25 +76,35 @@ def xls_whose_sectors_loop():
     return bytes(data)
 
 
+def numbers(*values):
+    return struct.pack(f">{len(values)}i", *values)
+
+
+def r_text(value):
+    return numbers(9, len(value)) + value
+
+
+R_START, R_END = b"X\n" + numbers(2, 0x40000, 0x20300), numbers(254)
+
+
 def rds_with_a_matrix_of_a_billion_columns():
-    def numbers(*values):
-        return struct.pack(f">{len(values)}i", *values)
-
-    def text(value):
-        return numbers(9, len(value)) + value
-
     def attribute(name, value):
-        return numbers(0x402, 1) + text(name) + value
+        return numbers(0x402, 1) + r_text(name) + value
 
-    end = numbers(254)
-    matrix = numbers(0x20D, 1, 7) + attribute(b"dim", numbers(13, 2, 1, 10**9)) + end
+    matrix = numbers(0x20D, 1, 7) + attribute(b"dim", numbers(13, 2, 1, 10**9)) + R_END
     return b"".join(
         [
-            b"X\n" + numbers(2, 0x40000, 0x20300) + numbers(0x313, 1) + matrix,
-            attribute(b"names", numbers(16, 1) + text(b"m")),
-            attribute(b"class", numbers(16, 1) + text(b"data.frame")) + end,
+            R_START + numbers(0x313, 1) + matrix,
+            attribute(b"names", numbers(16, 1) + r_text(b"m")),
+            attribute(b"class", numbers(16, 1) + r_text(b"data.frame")) + R_END,
         ]
     )
+
+
+def rds_with_a_sequence_of_a_billion():
+    kind = b"".join(numbers(2, 1) + r_text(name) for name in (b"compact_intseq", b"base"))
+    state = numbers(14, 3) + struct.pack(">3d", 10**9, 1, 1)
+    return R_START + numbers(238) + kind + numbers(2, 13, 1, 13) + R_END + state + R_END
 
 
 FILES = {
@@ -115,6 +125,7 @@ FILES = {
     "repeated.ods": (ods_with_a_repeated_cell, "row 999,999 and column 9,999"),
     "loop.xls": (xls_whose_sectors_loop, "damaged"),
     "matrix.rds": (rds_with_a_matrix_of_a_billion_columns, "1,000,000,000 columns"),
+    "sequence.rds": (rds_with_a_sequence_of_a_billion, "1,000,000,000 numbers"),
     "hashes.csv": (lambda: b"#" * 200 + b"\nonly,two\n1,2\n", "--column word"),
 }
 

@@ -94,4 +94,5 @@ def test_the_limits_page_has_each_limit():
     page = (ROOT / "docs/limits.md").read_text(encoding="utf-8")
     for name, value in vars(limits).items():
         if name.isupper():
-            assert (f"{value // 2**20} MiB" if name.endswith("BYTES") else f"{value:,}") in page
+            large = name.endswith("BYTES") and value >= 2**20
+            assert (f" {value // 2**20} MiB" if large else f" {value:,}") in page
