@@ -24,6 +24,9 @@ def command(
         list[str] | None, typer.Option(help="A cell that means no value, such as -999.")
     ] = None,
     time_unit: Annotated[str, typer.Option(help="The unit of the durations: ms or s.")] = "ms",
+    empty_is_zero: Annotated[
+        bool, typer.Option("--empty-is-zero", help="A missing fixation time means no fixation.")
+    ] = False,
     align: shared.AlignOption = "numbers",
     number_from: shared.NumberFromOption = None,
     exceptions: shared.ExceptOption = None,
@@ -63,6 +66,7 @@ def command(
         keep=keep,
         missing=missing or (),
         time_unit=time_unit,
+        empty_is_zero=empty_is_zero,
         align=align,
         number_from=number_from,
         exceptions=exceptions or (),

@@ -35,7 +35,10 @@ def print_outcome(outcome: "Outcome", as_json: bool = False) -> None:
     print(f'Stored "{outcome.step}".')
     for key, value in outcome.results.items():
         if key == "coverage" and isinstance(value, Mapping):
-            value = {name: f"{share:.1%}" for name, share in value.items()}
+            short = {name: f"{share:.1%}" for name, share in value.items() if share < 1}
+            full = len(value) - len(short)
+            rest = {f"{full} columns": 1.0} if full > 3 else value
+            value = short | {name: "100.0%" for name, share in rest.items() if share == 1}
         if value not in (None, "", [], {}):
             print(f"  {key.replace('_', ' ')}: {_brief(value)}")
 

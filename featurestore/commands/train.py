@@ -70,10 +70,12 @@ def command(
     if json:
         print_json(result.to_json())
     else:
-        print_training(result)
+        from featurestore.store.pending import waiting
+
+        print_training(result, stored=not waiting(db))
 
 
-def print_training(result: "Training") -> None:
+def print_training(result: "Training", stored: bool = True) -> None:
     """The tables of a run, and what a reader needs to know about them."""
     for title, rows in result.tables().items():
         print_table(rows, title)
@@ -87,4 +89,4 @@ def print_training(result: "Training") -> None:
     words = result.words
     print(f"Words: {words['train']:,} train, {words['dev']:,} dev, {words['held_out']:,} held out.")
     refit = ", refitted after scoring on all the training data" if result.final else ""
-    print(f'Stored the run "{result.run}"{refit}.')
+    print(f'{"Stored" if stored else "Waiting to store"} the run "{result.run}"{refit}.')

@@ -1,5 +1,7 @@
 """When a text changes, its readings and cloze answers follow their words or stop the change."""
 
+from collections import Counter
+
 import polars as pl
 
 from featurestore.errors import FeaturestoreError
@@ -27,20 +29,13 @@ def move_rows(
     connection: Connection, corpus: str, old: pl.DataFrame, new: pl.DataFrame, discard: bool
 ) -> None:
     """Give the rows on the `old` words the token ids of the same words in `new`."""
-    moved = 0
+    tables = tables_on_words(connection, corpus)
     with registered(connection, "moves", _moves(old, new).to_arrow()):
-        for table in tables_on_words(connection, corpus):
-            size = "region_words" if "region_words" in column_types(connection, table) else "1"
-            orphaned = f"moves.old_id = token_id AND moves.unbroken < {size}"
-            lost = connection.execute(f"""
-                SELECT moves.text_id, moves.word_no, moves.word, sum(count(*)) OVER ()
-                FROM {table} JOIN moves ON {orphaned}
-                GROUP BY moves.text_id, moves.word_no, moves.word, old_id ORDER BY old_id LIMIT 1
-            """).fetchall()
-            if lost:
-                _refuse_or_warn(lost[0], discard)
-                connection.execute(f"DELETE FROM {table} USING moves WHERE {orphaned}")
-            moved += _renumber(connection, table)
+        orphaned = {table: _orphaned(connection, table) for table in tables}
+        _refuse_or_warn(connection, corpus, orphaned, discard)
+        for table, condition in orphaned.items():
+            connection.execute(f"DELETE FROM {table} USING moves WHERE {condition}")
+        moved = sum(_renumber(connection, table) for table in tables)
         _renumber(connection, "alignments")
     if moved:
         note(f"Words changed in {old['text_id'].n_unique():,} text(s). {moved:,} rows followed.")
@@ -51,10 +46,31 @@ def _renumber(connection: Connection, table: str) -> int:
     return int(connection.execute(update).fetchall()[0][0])
 
 
-def _refuse_or_warn(first: tuple[str, int, str, int], discard: bool) -> None:
-    text_id, word_no, word, rows = first
+def _orphaned(connection: Connection, table: str) -> str:
+    """The condition that a row's word, or a word of its region, is gone."""
+    size = "region_words" if "region_words" in column_types(connection, table) else "1"
+    return f"moves.old_id = token_id AND moves.unbroken < {size}"
+
+
+def _refuse_or_warn(
+    connection: Connection, corpus: str, orphaned: dict[str, str], discard: bool
+) -> None:
+    counts: Counter[str] = Counter()
+    firsts = []
+    for table, condition in orphaned.items():
+        [(count, first)] = connection.execute(f"""
+            SELECT count(*), min((old_id, moves.text_id, moves.word_no, moves.word))
+            FROM {table} JOIN moves ON {condition}
+        """).fetchall()
+        if count:
+            counts["readings" if table == observations_table(corpus) else "cloze answers"] += count
+            firsts.append(first)
+    if not counts:
+        return
+    _, text_id, word_no, word = min(firsts)
+    rows = " and ".join(f"{count:,} row(s) of {kind}" for kind, count in counts.items())
     lost = (
-        f"{rows:,} row(s) of readings or cloze answers are on words that changed or went. "
+        f"{rows} are on words that changed or went. "
         f'The first is word {word_no} of text {text_id}, "{word}".'
     )
     if not discard:

@@ -167,7 +167,8 @@ class Finder:
             pooling = ", or give the answers to them all with --pool" * ("context" in item)
             raise FeaturestoreError(
                 f"{place}: {len(found)} items fit {wanted}: {listed}{'; …' * (len(found) > 3)}. "
-                f"Nothing was stored.\nSay which is meant with word numbers or --items{pooling}."
+                "Nothing was stored.\nSay which is meant with word numbers (--column "
+                f"word_no=HEADER) or --items{pooling}."
             )
         return found
 

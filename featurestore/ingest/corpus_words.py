@@ -6,7 +6,7 @@ import polars as pl
 
 from featurestore.errors import FeaturestoreError
 from featurestore.ingest.changed_texts import move_rows
-from featurestore.progress import warn
+from featurestore.progress import note, warn
 from featurestore.store.connection import (
     Connection,
     arrow,
@@ -56,6 +56,8 @@ def corpus_name(db: Db, corpus: str | None) -> str:
 
 def open_corpus(connection: Connection, corpus: str, language: str | None) -> str:
     """Add the corpus if it is new, and set its language if one is given. Returns the language."""
+    if not language and corpus not in (known.corpus for known in list_corpora(connection)):
+        note(f"{corpus} is taken to be English, for its sentences and frequencies: see --language.")
     put_corpus(connection, corpus, **({"language": language} if language else {}))
     return get_corpus(connection, corpus).language
 

@@ -143,7 +143,7 @@ def _bad_rule(rule: str, error: Exception) -> FeaturestoreError:
     cause = " ".join(str(error).split("\n\n")[0].split())
     return FeaturestoreError(
         f'The exclusion "{rule}" can\'t be applied, so nothing was changed: {cause}\n'
-        'Write a SQL condition on the columns of the readings, such as "gaze_ms < 80".'
+        'Write a SQL condition on the columns of the readings, such as "gaze_ms < 80.5".'
     )
 
 

@@ -39,6 +39,7 @@ MEASURE_ALIASES: Aliases = {
     ),
 }
 FIRST_PASS = ("first_fixation_ms", "gaze_ms", "go_past_ms")
+OF_FIXATIONS = (*FIRST_PASS, "total_ms", "fixation_count")
 MILLISECONDS = {"ms": 1, "s": 1_000}
 SHORTEST_MEDIAN_MS = 30
 
@@ -60,9 +61,9 @@ def in_another_unit(table: Table, roles: Roles, missing: Sequence[str]) -> Roles
 
 
 def common_measures(
-    table: Table, roles: Roles, missing: Sequence[str], time_unit: str
-) -> dict[str, pl.Series]:
-    """The common measures that the table has or implies.
+    table: Table, roles: Roles, missing: Sequence[str], time_unit: str, empty_is_zero: bool
+) -> tuple[dict[str, pl.Series], int]:
+    """The common measures that the table has or implies, and the rows whose flags cleared a time.
 
     A duration of 0 is no duration. A word that was skipped on the first pass has no first-pass
     measures, and one that was never fixated has no durations at all.
@@ -75,19 +76,38 @@ def common_measures(
     for role, values in found.items():
         if role.endswith("_ms"):
             found[role] = values * MILLISECONDS[time_unit]
+        if empty_is_zero and role in OF_FIXATIONS:
+            found[role] = found[role].fill_null(0)
     if not found:
-        return {}
+        return {}, 0
     frame = pl.DataFrame(found)
     # A mean over readers says nothing of whether one of them skipped the word.
     frame = _with_skips(frame) if "reader" in roles or _whole_numbers(found) else frame
+    cleared = pl.repeat(False, frame.height, eager=True)
     for role in frame.columns:
         if role.endswith("_ms"):
-            absent = pl.col(role) == 0
+            timed = frame[role] > 0
             for flag in ("never_fixated", *(["skipped"] if role in FIRST_PASS else [])):
+                if flag in roles:
+                    _refuse_backward_flag(table, roles[flag], flag, found[flag], role, timed)
                 if flag in frame.columns:
-                    absent |= pl.col(flag).eq_missing(1)
-            frame = frame.with_columns(pl.when(~absent).then(role).alias(role))
-    return {role: frame[role] for role in MEASURE_ALIASES if role in frame.columns}
+                    timed &= frame[flag].ne_missing(1)
+            cleared |= ((frame[role] > 0) & ~timed).fill_null(False)
+            frame = frame.with_columns(pl.when(timed).then(role).alias(role))
+    measures = {role: frame[role] for role in MEASURE_ALIASES if role in frame.columns}
+    return measures, int(cleared.sum())
+
+
+def _refuse_backward_flag(
+    table: Table, header: str, flag: str, marks: pl.Series, role: str, timed: pl.Series
+) -> None:
+    """A flag in which 1 means fixated would clear every time in the file."""
+    if (marks == 0).any() and (timed & (marks == 1)).any() and not (timed & (marks == 0)).any():
+        raise FeaturestoreError(
+            f'{table.name}: only rows whose "{header}" is 1 have a {role}, but 1 means '
+            f"{flag.replace('_', ' ')}. Nothing was stored.\nSwap 0 and 1 in that column, or do "
+            f"without it: --column {flag}="
+        )
 
 
 def _whole_numbers(found: Mapping[str, pl.Series]) -> bool:

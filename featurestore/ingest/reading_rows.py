@@ -1,6 +1,6 @@
 """Writing readings. A file's rows are its own: it replaces them, and nobody else's."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import polars as pl
 
@@ -15,11 +15,13 @@ from featurestore.store.observations import (
     has_readings,
     observations_table,
 )
-from featurestore.store.quoting import identifier
+from featurestore.store.quoting import identifier, literal
 from featurestore.store.steps import Step
 
 
-def withdraw_rows(connection: Connection, corpus: str, keys: Sequence[str]) -> set[str]:
+def withdraw_rows(
+    connection: Connection, corpus: str, keys: Sequence[str], values: Values
+) -> set[str]:
     """Take out what these files gave last time. Returns the readers that they had."""
     if not has_readings(connection, corpus):
         return set()
@@ -27,9 +29,21 @@ def withdraw_rows(connection: Connection, corpus: str, keys: Sequence[str]) -> s
     query = f"SELECT reader, count(*) FROM {table} WHERE source IN ? GROUP BY reader"
     earlier = dict(connection.execute(query, [list(keys)]).fetchall())
     if earlier:
+        own_rows = f"(FROM {table} WHERE source IN ({', '.join(map(literal, keys))}))"
+        _warn_of_lost_columns(_columns_in_use(connection, own_rows), values)
         connection.execute(f"DELETE FROM {table} WHERE source IN ?", [list(keys)])
         note(f"Replacing the {sum(earlier.values()):,} rows that were read from here before.")
     return {reader for reader in earlier if reader is not None}
+
+
+def _warn_of_lost_columns(earlier: Iterable[str], values: Values) -> None:
+    """Options are not remembered, so a file ingested again without them is read another way."""
+    now = {name.lower() for name in values.roles}
+    if lost := [name for name in earlier if name.lower() not in now]:
+        warn(
+            f"These rows had {', '.join(lost)} before, and no longer do. To keep them, give the "
+            "same options as last time, such as --column."
+        )
 
 
 def warn_of_lost_readers(earlier: set[str], rows: pl.DataFrame) -> None:

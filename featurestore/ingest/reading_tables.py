@@ -145,3 +145,5 @@ def show_columns(tables: Sequence[Table], chosen: Sequence[Columns]) -> None:
             lists = {"measures": columns.measures, "kept": columns.kept}
             lines = columns.roles | {label: ", ".join(h) for label, h in lists.items() if h}
             note(f"Columns of {table.name}:\n{describe_roles(lines)}")
+            if "word_no" not in columns.roles and not COMMON_MEASURES.keys() & columns.roles.keys():
+                note("If one is a word number or a common measure, say so: --column ROLE=HEADER.")

@@ -8,7 +8,7 @@ import polars as pl
 from featurestore.ingest.claims import cells
 from featurestore.ingest.measures import common_measures
 from featurestore.ingest.reading_tables import Columns
-from featurestore.progress import warn
+from featurestore.progress import note, warn
 from featurestore.readers.table import Table
 from featurestore.readers.values import USUAL_MISSING, numbers, numbers_or_none
 from featurestore.store.observations import COMMON_MEASURES, FIXED_COLUMNS
@@ -32,7 +32,11 @@ class Values:
 
 
 def read_values(
-    tables: Sequence[Table], chosen: Sequence[Columns], missing: Sequence[str], time_unit: str
+    tables: Sequence[Table],
+    chosen: Sequence[Columns],
+    missing: Sequence[str],
+    time_unit: str,
+    empty_is_zero: bool,
 ) -> Values:
     """Convert the cells. A kept column is text in every file if it is text in one."""
     spellings: dict[str, str] = {}
@@ -40,8 +44,10 @@ def read_values(
     headers: dict[str, str] = {}
     files: list[dict[str, pl.Series]] = []
     texts: list[dict[str, pl.Series]] = []
+    cleared = 0
     for table, columns in zip(tables, chosen, strict=True):
-        values = common_measures(table, columns.roles, missing, time_unit)
+        values, count = common_measures(table, columns.roles, missing, time_unit, empty_is_zero)
+        cleared += count
         roles |= dict.fromkeys(values, "measure")
         texts.append({})
         for header in (*columns.measures, *columns.kept):
@@ -60,7 +66,21 @@ def read_values(
             for values, as_text in zip(files, texts, strict=True):
                 values |= {name: as_text[name]} if name in as_text else {}
     frame = pl.concat([pl.DataFrame(values) for values in files], how="diagonal_relaxed")
+    if cleared:
+        note(f"{cleared:,} row(s) are marked as skipped or never fixated, and lose such times.")
+    _note_unknown_skips(frame)
     return Values(frame.with_columns(pl.col(pl.Null).cast(pl.Float64)), roles, headers)
+
+
+def _note_unknown_skips(frame: pl.DataFrame) -> None:
+    """A file that leaves skipped words empty would seem to have a skipping rate of 0."""
+    for flag in ("skipped", "never_fixated"):
+        if flag in frame.columns and frame[flag].has_nulls() and frame[flag].max() == 0:
+            note(
+                f"{flag} is never 1, and is unknown on {frame[flag].null_count():,} row(s) with no "
+                "time. If an empty time means no fixation, add --empty-is-zero."
+            )
+            return
 
 
 def _free_name(header: str, values: dict[str, pl.Series]) -> str:

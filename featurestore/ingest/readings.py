@@ -53,6 +53,7 @@ def ingest_readings(
     keep: Sequence[str] | None = None,
     missing: Sequence[str] = (),
     time_unit: str = "ms",
+    empty_is_zero: bool = False,
     align: str = "numbers",
     number_from: int | None = None,
     exceptions: Exceptions = (),
@@ -93,7 +94,7 @@ def ingest_readings(
         **{"keep": keep if keep is None else [*keep] or [""], "time_unit": time_unit},
         **{"align": align, "number_from": number_from, "exceptions": exceptions},
         **{"repeats": repeats, "exclude": exclude, "exclude_readers": exclude_readers},
-        "include": include,
+        **{"include": include, "empty_is_zero": empty_is_zero},
         **vars(rewrites),
         **options,
     }
@@ -119,7 +120,7 @@ def ingest_readings(
     with write(db) as connection:
         may_add = built_texts.builds_texts(connection, corpus)
         rows = rows_on_texts(tables, chosen, rewrites, corpus_words(connection, corpus), may_add)
-        values = read_values(tables, rows.columns, missing, time_unit)
+        values = read_values(tables, rows.columns, missing, time_unit, empty_is_zero)
         may_add = may_add and rows.claims.has("word") and rows.claims.has("text_id")
         if may_add:
             for table, own in zip(tables, rows.columns, strict=True):
@@ -128,7 +129,7 @@ def ingest_readings(
         sources = as_stored(connection, "reading_sources", corpus, sources)
         keys = [source.key for source in sources]
         own_texts = built_texts.own_texts(connection, corpus, keys)
-        earlier_readers = reading_rows.withdraw_rows(connection, corpus, keys)
+        earlier_readers = reading_rows.withdraw_rows(connection, corpus, keys, values)
 
         if may_add:
             words = new_words(rows, corpus_words(connection, corpus), own_texts, language, align)

@@ -215,7 +215,9 @@ def _cloze(connection: Connection, corpus: str) -> list[str]:
 
 def methods_of(connection: Connection, corpus: Corpus) -> Methods:
     """How the corpus's columns were made."""
-    source = split_counts(corpus.counts)[0] or f"wordfreq {_cite('wordfreq')}"
+    source = split_counts(corpus.counts)[0] or (
+        f"wordfreq's list for the language {corpus.language} {_cite('wordfreq')}"
+    )
     text = " ".join(
         [
             *_materials(connection, corpus),

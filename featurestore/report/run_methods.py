@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from featurestore.store.connection import Connection, records
-from featurestore.store.run_rows import Run, get_run
+from featurestore.store.connection import Connection
+from featurestore.store.run_rows import Run, get_run, outdated_runs
 
 _MODELS = {
     "mlp": "an ensemble of small feed-forward networks",
@@ -24,11 +24,12 @@ _FITS = {
 def _comparison(run: Run) -> str:
     results = run.results
     others = len(results["models"]) - 1
+    compared = f"{others} other models were" if others > 1 else "one other model was"
     return (
         f"The analysis {run.name} used {_FITS[results['method']]}, on {results['rows']:,} rows"
         f"{' with centred predictors' if results['centered'] else ''}; its baseline was "
         f"{results['models'][0]['formula']}"
-        f"{f', against which {others} other model(s) were compared by AIC' if others else ''}."
+        f"{f', against which {compared} compared by AIC' if others else ''}."
     )
 
 
@@ -42,7 +43,7 @@ def _training(run: Run) -> str:
     sentence = (
         f"In {run.name}, each word's mean {', '.join(settings['target'])} was predicted from "
         f"{settings['features']} by {_MODELS[settings['model']]}, and scored by mean absolute "
-        f"error on {split}, with {settings['seeds']} seed(s)"
+        f"error on {split}, with {settings['seeds']} seed{'s' * (settings['seeds'] > 1)}"
     )
     if settings["ablate"]:
         sentence += (
@@ -81,10 +82,12 @@ _SENTENCES: dict[str, Callable[[Run], str]] = {
 
 
 def run_sentences(connection: Connection, corpus: str) -> list[str]:
-    """A sentence for each run, oldest first."""
+    """A sentence for each run, oldest first, and another if the store no longer has its data."""
     query = "SELECT name, kind FROM runs WHERE corpus = ? ORDER BY finished_at"
-    return [
-        _SENTENCES[row["kind"]](get_run(connection, row["name"], files=False))
-        for row in records(connection, query, [corpus])
-        if row["kind"] in _SENTENCES
-    ]
+    outdated = outdated_runs(connection)
+    sentences = []
+    for name, kind in connection.execute(query, [corpus]).fetchall():
+        if kind in _SENTENCES:
+            sentences.append(_SENTENCES[kind](get_run(connection, name, files=False)))
+            sentences += [outdated[name]] if name in outdated else []
+    return sentences

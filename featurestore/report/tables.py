@@ -15,6 +15,7 @@ from featurestore.store.query import aligned
 Rows = Sequence[Mapping[str, Any]]
 
 _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
+_SCORE = re.compile(r"([-+<]?\d+\.\d+( ± \d+\.\d+)?\*?)?")  # as ablations spell their figures
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
     "\\": r"\textbackslash{}",
@@ -43,11 +44,15 @@ def _cell(value: object, digits: int) -> str:
     return "" if value is None else str(value)
 
 
+def _is_figure(value: object) -> bool:
+    return isinstance(value, int | float | None) or bool(_SCORE.fullmatch(str(value)))
+
+
 def layout(rows: Rows, digits: int = 3) -> tuple[list[str], list[list[str]], list[bool]]:
     """The header, the cells as text, and which columns hold numbers."""
     header = list(dict.fromkeys(key for row in rows for key in row))
     cells = [[_cell(row.get(key), digits) for key in header] for row in rows]
-    numeric = [all(isinstance(row.get(key), int | float | None) for row in rows) for key in header]
+    numeric = [all(_is_figure(row.get(key)) for row in rows) for key in header]
     return header, cells, numeric
 
 

@@ -107,6 +107,11 @@ def select_sample(
         column = columns[name]
         if source.skipped is not None and isinstance(column, np.ndarray):
             unread = source.skipped & np.isnan(column)
+            if as_zero and np.isnan(column).any() and not unread.any():
+                warn(
+                    f"No row that lacks {name} is marked as skipped, so --skipped zero changes "
+                    "nothing. `ingest readings --empty-is-zero` marks them."
+                )
             if as_zero:
                 columns[name] = np.where(unread, 0.0, column)
             else:

@@ -66,7 +66,10 @@ class _Names:
                 hint = "Add its readings with `featurestore ingest readings`."
         else:
             known = self.tokens | self.features | self.observed | self.keys
-            hint = f"{suggestion(name, known.values())} `featurestore features` lists them."
+            hint = (
+                f"{suggestion(name, known.values())} `featurestore features` lists them. "
+                "A column that was given a role has the role's name, such as reader or text_id."
+            )
         return FeaturestoreError(f'{self.corpus} has no column "{name}". {hint}')
 
 

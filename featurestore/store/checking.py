@@ -9,7 +9,7 @@ import duckdb
 
 from featurestore.errors import first_line
 from featurestore.store import pending, steps
-from featurestore.store.connection import Connection, read, scalar
+from featurestore.store.connection import Connection, read, records, scalar
 from featurestore.store.corpora import list_corpora
 from featurestore.store.files import checksum
 from featurestore.store.location import Db, store_path
@@ -35,11 +35,20 @@ def check(*, db: Db = None) -> list[Finding]:
         findings += [*_orphans(connection), *_edited_words(connection), *_broken_views(connection)]
         outdated = outdated_runs(connection).values()
         findings += [Finding("outdated", message, problem=False) for message in outdated]
-        inputs = connection.execute(
-            "SELECT name, command, inputs FROM steps ORDER BY step_no"
-        ).fetchall()
-    for name, command, listed in inputs:
-        findings += _sources(name, command, json.loads(listed)["files"], store_path(db))
+        ran = records(
+            connection, "SELECT name, command, corpus, inputs, settings FROM steps ORDER BY step_no"
+        )
+    read_since: set[tuple[object, ...]] = set()
+    of_sources: list[Finding] = []
+    for step in reversed(ran):
+        files, settings = json.loads(step["inputs"])["files"], json.loads(step["settings"])
+        if step["command"] in ("ingest text", "ingest readings"):
+            # A file's rows are those of the last step that read it, with whatever other files.
+            part = (step["command"], step["corpus"], settings.get("sheet"), settings.get("include"))
+            files = [file for file in files if (*part, file["path"]) not in read_since]
+            read_since |= {(*part, file["path"]) for file in files}
+        of_sources[:0] = _sources(step["name"], step["command"], settings, files, store_path(db))
+    findings += of_sources
     return findings + [Finding("waiting", text, problem=False) for text in pending.notice(db)]
 
 
@@ -95,9 +104,10 @@ def _broken_views(connection: Connection) -> Iterator[Finding]:
 
 
 def _sources(
-    step: str, command: str, files: list[dict[str, str]], store: Path
+    step: str, command: str, settings: dict[str, object], files: list[dict[str, str]], store: Path
 ) -> Iterator[Finding]:
     absent = []
+    how = f", with the same options: {steps.as_json(settings)}" if settings else "."
     for file in files:
         path = Path(file["path"])
         # A store from someone else can name any path, so only what could be an input is read.
@@ -107,7 +117,7 @@ def _sources(
         elif checksum(path) != file["sha256"]:
             yield Finding(
                 "changed",
-                f'{path} changed after "{step}" read it. Run `featurestore {command}` again.',
+                f'{path} changed after "{step}" read it. Run `featurestore {command}` again{how}',
             )
     if absent:
         more = f" and {len(absent) - 1} more files" if len(absent) > 1 else ""

@@ -9,6 +9,7 @@ from featurestore.errors import choose
 from featurestore.store.connection import Connection, records, scalar
 from featurestore.store.ownership import resources_of
 from featurestore.store.steps import as_json
+from featurestore.store.stored_features import definitions_on
 
 _JSON_FIELDS = ("settings", "results", "inputs", "versions")
 
@@ -59,23 +60,32 @@ def _corpus_state(connection: Connection, corpus: str | None) -> dict[str, str]:
 
 
 def outdated_runs(connection: Connection) -> dict[str, str]:
-    """The runs whose corpus changed after they were stored, each with a sentence for the user."""
+    """The runs whose data changed after they were stored, each with a sentence for the user."""
     outdated = {}
     for name, corpus, inputs in connection.execute(
         "SELECT name, corpus, inputs FROM runs ORDER BY finished_at"
     ).fetchall():
-        now = _corpus_state(connection, corpus)
+        now, inputs = _corpus_state(connection, corpus), json.loads(inputs)
         changed = [
             resource.partition(":")[0].replace("tokens", "words")
-            for resource, then in json.loads(inputs).get("corpus", {}).items()
+            for resource, then in inputs.get("corpus", {}).items()
             if now.get(resource) != then
         ]
+        if corpus and (remade := _remade(connection, corpus, inputs.get("features", {}))):
+            changed.append(f"features ({', '.join(remade)})")
         if changed:
             outdated[name] = (
                 f"The {' and '.join(changed)} of {corpus} changed after the run {name}, "
                 "whose results are from before."
             )
     return outdated
+
+
+def _remade(connection: Connection, corpus: str, used: Mapping[str, Any]) -> list[str]:
+    """The features of a run that are now made another way, as by another annotator."""
+    now = {name: row["definition"] for name, row in definitions_on(connection, corpus).items()}
+    then = {name: was["definition"] if isinstance(was, dict) else was for name, was in used.items()}
+    return [name for name, was in then.items() if was and now.get(name.lower(), was) != was]
 
 
 def run_names(connection: Connection) -> list[str]:

@@ -7,8 +7,9 @@ from featurestore.errors import FeaturestoreError
 from featurestore.progress import note, warn
 from featurestore.store import observations, steps
 from featurestore.store.columns import KEYS, kind_of
-from featurestore.store.connection import Connection, column_types, records, scalar
+from featurestore.store.connection import Connection, column_types, scalar
 from featurestore.store.quoting import identifier, literal
+from featurestore.store.stored_features import definitions_on
 from featurestore.store.terms import Catalogue, FeatureList, Term, items_of, window_columns
 
 __all__ = ["Selection", "Term", "select_features", "selection_query", "value_counts"]
@@ -125,14 +126,7 @@ def select_features(
     if empty and "all" not in map(str.lower, items_of(features)):
         note(f"Left out, with no values on {corpus}: {', '.join(empty)}")
 
-    definitions = {
-        row["name"].lower(): row
-        for row in records(
-            connection,
-            "FROM feature_definitions WHERE coalesce(corpus = ?, true) ORDER BY corpus NULLS FIRST",
-            [corpus],
-        )
-    }
+    definitions = definitions_on(connection, corpus)
     stale = steps.stale_steps(connection)
     [(words, stand_alone)] = connection.execute(
         "SELECT count(*), max(sentence_no) = 1 FROM tokens WHERE corpus = ?", [corpus]
@@ -156,6 +150,15 @@ def select_features(
             )
         )
     return Selection(corpus, chosen)
+
+
+def partial_groups(connection: Connection, selection: Selection) -> set[str]:
+    """The groups of which the selection has some features, and leaves others that have values."""
+    groups, chosen = Catalogue(connection).groups, {term.name for term in selection.terms}
+    used = {term.group.lower() for term in selection.terms}
+    left = [term for group in used for term in groups.get(group, ()) if term.name not in chosen]
+    counts = value_counts(connection, selection.corpus, left)
+    return {term.group for term in left if counts[term.name][0]}
 
 
 def _check_same_for_all_readers(connection: Connection, terms: Sequence[Term]) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from featurestore.errors import FeaturestoreError
 from featurestore.progress import warn
 from featurestore.store.columns import Column, split_windowed
-from featurestore.store.connection import Connection, column_types, registered, scalar
+from featurestore.store.connection import Connection, column_types, records, registered, scalar
 from featurestore.store.files import digest
 from featurestore.store.observations import COMMON_MEASURES, READING_KEYS
 from featurestore.store.quoting import identifier, literal
@@ -188,3 +188,9 @@ def define(
         "INSERT INTO feature_definitions SELECT $corpus, unnest($names), $definition, $step",
         parameters | {"definition": definition, "step": step},
     )
+
+
+def definitions_on(connection: Connection, corpus: str | None) -> dict[str, dict[str, str]]:
+    """Each feature's `definition` and `step` on a corpus, by its lower-case name."""
+    query = "FROM feature_definitions WHERE coalesce(corpus = ?, true) ORDER BY corpus NULLS FIRST"
+    return {row["name"].lower(): row for row in records(connection, query, [corpus])}

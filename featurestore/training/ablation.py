@@ -1,6 +1,6 @@
 """Ablations: which feature lists to compare, and the table of their differences."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -28,10 +28,16 @@ class Variant:
     label: str
     features: tuple[str, ...]
     against: "Variant | None" = None
+    detail: str = ""  # which part of a group, where the row has only some of it
 
 
-def variants_of(ablation: str, inputs: Sequence[Input]) -> list[Variant]:
-    """The rows of one kind of ablation. Groups come in the order of their first feature."""
+def variants_of(
+    ablation: str, inputs: Sequence[Input], partial: Collection[str] = ()
+) -> list[Variant]:
+    """The rows of one kind of ablation. Groups come in the order of their first feature.
+
+    `partial` names the groups that have features besides those among the inputs.
+    """
     names = tuple(feature.name for feature in inputs)
 
     def only(chosen: Iterable[str]) -> tuple[str, ...]:
@@ -49,10 +55,13 @@ def variants_of(ablation: str, inputs: Sequence[Input]) -> list[Variant]:
     rows: list[Variant] = []
     for group in dict.fromkeys(feature.group for feature in inputs):
         members = [feature.name for feature in inputs if feature.group == group]
+        part = ", ".join(members) if len(members) <= 3 else f"{len(members)} of its features"
+        detail = f" ({part})" if group in partial else ""
         if rows:
-            rows.append(Variant(f"+ {group}", only([*rows[-1].features, *members]), rows[-1]))
+            features = only([*rows[-1].features, *members])
+            rows.append(Variant(f"+ {group}", features, rows[-1], detail))
         else:
-            rows.append(Variant(group, only(members)))
+            rows.append(Variant(group, only(members), None, detail))
     return rows
 
 
@@ -126,6 +135,7 @@ def ablation_rows(
             p=by_target(corrected[index], targets),
             significant=by_target(corrected[index] < ALPHA, targets),
             note=notes[index],
+            label=variant.label + variant.detail,
         )
         for index, variant in enumerate(variants)
     ]

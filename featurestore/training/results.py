@@ -22,6 +22,7 @@ class AblationRow:
     p: ByTarget
     significant: ByTarget
     note: str
+    label: str = ""  # the name, and for a part of a group, which part
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Training:
             change, p = row.difference["mean"], row.p["mean"]
             tables.setdefault(f"{title}, {row.ablation} ablation", []).append(
                 {
-                    "features": row.name,
+                    "features": row.label or row.name,
                     "mean": marked.pop("mean"),
                     "change": "" if change is None else f"{change:+.{_places(row.mae['mean'])}f}",
                     "p": "" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}",

@@ -16,7 +16,7 @@ from featurestore.store.files import digest
 from featurestore.store.location import Db, beside
 from featurestore.store.results import Run, save_run, take_in
 from featurestore.store.run_rows import run_kind
-from featurestore.store.selection import Selection, select_features
+from featurestore.store.selection import Selection, partial_groups, select_features
 from featurestore.store.steps import resource_digests, versions_of
 from featurestore.store.terms import FeatureList, items_of
 from featurestore.training import loading
@@ -73,6 +73,7 @@ def train(
         if (other := run_kind(connection, name)) not in (None, "train", "ablation"):
             warn(f'"{name}" is a run of {other}, which this will replace.')
         selection = _select(connection, corpus, features, "individual" in ablations)
+        partial = partial_groups(connection, selection) if "cumulative" in ablations else set()
         targets = loading.choose_targets(connection, corpus, target)
         keys = loading.read_keys(connection, corpus)
         observed = loading.read_targets(connection, corpus, targets)
@@ -113,7 +114,7 @@ def train(
         if chunks.streamed:
             note(f"The features take over {memory_gb:g} GB, so each epoch streams them from disk.")
         experiment = Experiment(model, inputs, chunks, words, unit, splits)
-        plans = {how: variants_of(how, inputs) for how in ablations}
+        plans = {how: variants_of(how, inputs, partial) for how in ablations}
         checkpoints = Checkpoints(beside(db, "work") / "ablation", experiment)
         errors = _ablate(checkpoints, [v for plan in plans.values() for v in plan], seed_list)
         files, full = _fit_all_features(experiment, seed_list, usable if final else None)

@@ -97,3 +97,10 @@ def test_the_command_shows_roles_and_a_dry_run_makes_no_store(cli, db):
     assert "1 texts, 1 sentences, 2 words" in result.out
     assert not db.exists()
     assert "--corpus" in cli(*arguments).err
+
+
+def test_a_new_corpus_says_once_that_it_is_taken_for_english(lab, capsys):
+    lab.text("a.txt", "El perro ladra.")
+    lab.text("b.txt", "El gato duerme.")
+    lab.text("a.txt", "El perro ladra.", corpus="other", language="es")
+    assert capsys.readouterr().err.count("taken to be English") == 1

@@ -104,3 +104,32 @@ def test_a_text_that_left_its_table_goes_and_the_others_keep_their_ids(lab):
     kept = lab.rows("SELECT token_id, word FROM tokens WHERE text_id = 'b'")
     lab.text("t.csv", "text_id,text\nb,Two.\n")
     assert lab.rows("SELECT token_id, word FROM tokens") == kept
+
+
+def test_a_file_read_again_without_its_options_says_what_it_loses(lab, capsys):
+    rows = "subject,word,mirada\nann,Dogs,200\nann,bark.,{}\n"
+    lab.readings("a.csv", rows.format(300), columns={"gaze_ms": "mirada"})
+    lab.file("a.csv", rows.format(310))
+    [finding] = featurestore.check(db=lab.db)
+    assert '"gaze_ms": "mirada"' in finding.message
+    capsys.readouterr()
+    lab.readings("a.csv", rows.format(310))
+    assert "had gaze_ms, skipped before, and no longer do" in capsys.readouterr().err
+
+
+def test_check_is_content_once_the_one_changed_file_is_read_again(lab):
+    files = [lab.file(name, "Dogs bark.") for name in ("a.txt", "b.txt")]
+    featurestore.ingest_text(files, corpus="study", db=lab.db)
+    lab.text("b.txt", "Big dogs bark.")
+    assert featurestore.check(db=lab.db) == []
+    lab.file("a.txt", "Cats purr.")
+    assert [finding.kind for finding in featurestore.check(db=lab.db)] == ["changed"]
+
+
+def test_the_refusal_of_a_changed_text_counts_readings_and_cloze_answers(lab):
+    lab.text("1.txt", "Dogs bark loudly.")
+    lab.readings("a.csv", table("ann", "Dogs bark loudly."))
+    answers = lab.file("c.csv", "item,word_number,response\n1,2,bite\n1,2,run\n1,3,now\n")
+    featurestore.ingest_cloze([answers], db=lab.db)
+    with pytest.raises(FeaturestoreError, match=r"1 row.s. of readings and 2 row.s. of cloze"):
+        lab.text("1.txt", "Dogs howl loudly.")

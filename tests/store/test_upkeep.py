@@ -11,6 +11,9 @@ import pytest
 import featurestore
 from featurestore import Column, FeaturestoreError, Predictor, run_predictor
 from featurestore.predictors import plugins
+from featurestore.report.methods import methods_of
+from featurestore.store.connection import read
+from featurestore.store.corpora import get_corpus
 from featurestore.store.results import Run, save_run
 
 
@@ -112,6 +115,17 @@ def test_a_run_from_before_an_exclusion_is_pointed_out(demo):
     featurestore.exclude("gaze_ms > 400", db=demo)
     [finding] = featurestore.check(db=demo)
     assert "readings of demo changed after the run r" in finding.message
+
+
+def test_a_run_whose_feature_was_remade_is_pointed_out(demo):
+    run_predictor(Letters(), db=demo)
+    featurestore.train("length,my_count", target="gaze_ms", model="mean", name="r", db=demo)
+    assert featurestore.check(db=demo) == []
+    run_predictor(Letters(letter="a"), db=demo)
+    [finding] = featurestore.check(db=demo)
+    assert "features (my_count) of demo changed after the run r" in finding.message
+    with read(demo) as connection:
+        assert finding.message in methods_of(connection, get_corpus(connection, "demo")).text
 
 
 def test_check_finds_orphans_edits_and_broken_views(cli, demo):

@@ -1,6 +1,7 @@
 import pytest
 
 import featurestore
+from featurestore.report.tables import as_latex
 from featurestore.training.ablation import variants_of
 from featurestore.training.examples import Input
 from featurestore.training.experiment import Experiment
@@ -31,6 +32,15 @@ def test_cumulative_tests_each_group_against_those_before_it():
         ("+ frequencies", "length frequency eos", "raw"),
         ("+ linguistic", "length frequency eos pos", "+ frequencies"),
     ]
+
+
+def test_a_row_with_part_of_a_group_says_which_part(demo):
+    options = {"target": "gaze_ms", "model": "mean", "ablate": "cumulative", "db": demo}
+    result = featurestore.train("length,frequencies", **options)
+    [rows] = result.tables().values()
+    assert [row["features"] for row in rows] == ["raw (length)", "+ frequencies"]
+    assert [row.name for row in result.ablation] == ["raw", "+ frequencies"]
+    assert as_latex(rows).startswith(r"\begin{tabular}{lrrr}")
 
 
 def test_only_a_feature_that_matters_is_marked_and_only_on_its_measure(study, unsaved):
