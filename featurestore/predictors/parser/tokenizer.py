@@ -90,7 +90,7 @@ def learn_characters(words: Iterable[str]) -> list[str]:
 
 
 def same_length_batches(words: Sequence[str], characters: int) -> Iterator[list[int]]:
-    """Integers of words, grouped so that none needs padding."""
+    """Indices of words, grouped so that none needs padding."""
     by_length = defaultdict(list)
     for index, word in enumerate(words):
         by_length[len(word)].append(index)
