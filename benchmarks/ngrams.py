@@ -67,8 +67,9 @@ def prepare(options: argparse.Namespace) -> None:
     spaced = cache(lambda word: " ".join(tokenization.pieces(word)))
     with Path("books.txt").open("w", encoding="utf-8") as file:
         for passage in find_background("gutenberg", options.data).passages():
-            sentences = split_sentences(passage.text)
-            file.writelines(" ".join(map(spaced, words)) + "\n" for words in sentences)
+            lines = (" ".join(map(spaced, words)) for words in split_sentences(passage.text))
+            # KenLM would count a line with no token as a sentence.
+            file.writelines(line + "\n" for line in lines if line.strip())
     prepare_studies(options)
 
 

@@ -29,7 +29,10 @@ def scripts(data: Path, work: str) -> dict[str, list[list[object]]]:
         "windows": [["windows.py", data]],
         "mixed-models": [["mixed_models.py", data.parent]],
         "parser": [["parser.py", "--data", data, step] for step in ("accuracy", "speed")],
-        "training": [["training.py", step] for step in ("models", "paper", "best")],
+        "training": [
+            ["training.py", step, "--db", Path(work, f"{step}.duckdb")]
+            for step in ("models", "paper", "best")
+        ],
     }
 
 
