@@ -35,12 +35,16 @@ def print_outcome(outcome: "Outcome", as_json: bool = False) -> None:
     print(f'Stored "{outcome.step}".')
     for key, value in outcome.results.items():
         if key == "coverage" and isinstance(value, Mapping):
-            short = {name: f"{share:.1%}" for name, share in value.items() if share < 1}
-            full = len(value) - len(short)
-            rest = {f"{full} columns": 1.0} if full > 3 else value
-            value = short | {name: "100.0%" for name, share in rest.items() if share == 1}
+            value = _coverage(value)
         if value not in (None, "", [], {}):
             print(f"  {key.replace('_', ' ')}: {_brief(value)}")
+
+
+def _coverage(shares: Mapping[str, float]) -> dict[str, str]:
+    """The columns with gaps, then the full ones, which are only counted if they are many."""
+    short = {name: f"{share:.1%}" for name, share in shares.items() if share < 1}
+    full = [name for name in shares if name not in short]
+    return short | dict.fromkeys([f"{len(full)} columns"] if len(full) > 3 else full, "100.0%")
 
 
 def _brief(value: object) -> str:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import duckdb
 
@@ -38,17 +39,7 @@ def check(*, db: Db = None) -> list[Finding]:
         ran = records(
             connection, "SELECT name, command, corpus, inputs, settings FROM steps ORDER BY step_no"
         )
-    read_since: set[tuple[object, ...]] = set()
-    of_sources: list[Finding] = []
-    for step in reversed(ran):
-        files, settings = json.loads(step["inputs"])["files"], json.loads(step["settings"])
-        if step["command"] in ("ingest text", "ingest readings"):
-            # A file's rows are those of the last step that read it, with whatever other files.
-            part = (step["command"], step["corpus"], settings.get("sheet"), settings.get("include"))
-            files = [file for file in files if (*part, file["path"]) not in read_since]
-            read_since |= {(*part, file["path"]) for file in files}
-        of_sources[:0] = _sources(step["name"], step["command"], settings, files, store_path(db))
-    findings += of_sources
+    findings += _sources_of_steps(ran, store_path(db))
     return findings + [Finding("waiting", text, problem=False) for text in pending.notice(db)]
 
 
@@ -101,6 +92,20 @@ def _broken_views(connection: Connection) -> Iterator[Finding]:
         except duckdb.Error as error:
             cause = first_line(error)
             yield Finding("broken", f"The view {view} can't be read: {cause}")
+
+
+def _sources_of_steps(ran: list[dict[str, Any]], store: Path) -> list[Finding]:
+    """A file's rows are those of the last step that read it, with whatever other files."""
+    read_since: set[tuple[object, ...]] = set()
+    findings: list[Finding] = []
+    for step in reversed(ran):
+        files, settings = json.loads(step["inputs"])["files"], json.loads(step["settings"])
+        if step["command"] in ("ingest text", "ingest readings"):
+            part = (step["command"], step["corpus"], settings.get("sheet"), settings.get("include"))
+            files = [file for file in files if (*part, file["path"]) not in read_since]
+            read_since |= {(*part, file["path"]) for file in files}
+        findings[:0] = _sources(step["name"], step["command"], settings, files, store)
+    return findings
 
 
 def _sources(
