@@ -101,6 +101,14 @@ def test_arrays_find_the_sentences_and_pieces_that_the_rules_do(texts, language,
     assert [vocabulary.words[number] for number in ids] == expected
 
 
+@given(st.lists(st.text("aé\xa0\x1c\0 \t\r\v\n", max_size=20), min_size=1, max_size=3))
+def test_tokenised_text_is_split_into_lines_and_at_ascii_spaces(texts):
+    words = split_batch([Passage("t", text, wrapped=False) for text in texts], tokenized=True)
+    lines = [line.encode().split() for text in texts for line in text.split("\n")]
+    expected = [(word.decode(), place == 0) for line in lines for place, word in enumerate(line)]
+    assert [(words.types[c], b) for c, b in zip(words.codes, words.breaks, strict=True)] == expected
+
+
 @given(
     st.text("añ€ \n", max_size=80), st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]), st.booleans()
 )

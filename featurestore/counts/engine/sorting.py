@@ -5,7 +5,7 @@ k-gram is then a run of rows, and its distinct predecessors are the (k + 1)-gram
 Pibiri and Venturini (2019) likewise get all of Kneser-Ney's counts from one sorted order.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -22,60 +22,57 @@ def sorted_counts(windows: Ids) -> Iterator[tuple[int, pa.Table]]:
     rows, order = windows.shape
     # The next-to-last word goes first, as a partition has few of those.
     places = [order - 2, order - 1, *range(order - 3, -1, -1)]
-    columns = list(np.ascontiguousarray(windows.T))
-    permutation = _sorting([columns[place] for place in places])
-    columns = [column.take(permutation) for column in columns]
-
-    # How many of the sorted words a row shares with the row before it.
-    shared, same = np.zeros(rows, np.int8), np.ones(max(rows - 1, 0), np.bool_)
-    for place in places:
-        same &= columns[place][1:] == columns[place][:-1]
-        shared[1:] += same
+    by_place, shared = _sorted([np.ascontiguousarray(windows[:, place]) for place in places])
+    columns = [by_place[places.index(place)] for place in range(order)]
 
     starts = np.flatnonzero(shared < order)
-    more: dict[str, NDArray[np.int32]] = {}
     for k in range(order, 1, -1):
-        words = [column.take(starts) for column in columns[-k:]]
         if k < order:
-            longer = len(starts)
             firsts = np.flatnonzero(shared.take(starts) < k)
-            starts, words = starts.take(firsts), [column.take(firsts) for column in words]
-            predecessors = np.diff(firsts, append=longer).astype(np.int32)
-            more = {"predecessors": predecessors * (words[0] != START_ID)}
-        counts = {f"w{place}": column for place, column in enumerate(words, 1)}
-        counts |= {"n": np.diff(starts, append=rows), **more}
-        # A second `<s>` is only padding.
-        yield k, pa.table(counts).filter(pa.array(words[1] != START_ID))
+            predecessors = np.diff(firsts, append=len(starts)).astype(np.int32)
+            starts = starts.take(firsts)
+        is_real = columns[1 - k].take(starts) != START_ID  # a second `<s>` is only padding
+        real = starts[is_real]
+        counts = {f"w{place}": ids.take(real) for place, ids in enumerate(columns[-k:], 1)}
+        counts["n"] = np.diff(starts, append=rows)[is_real]
+        if k < order:
+            counts["predecessors"] = predecessors[is_real] * (counts["w1"] != START_ID)
+        yield k, pa.table(counts)
 
 
-def _sorting(columns: Sequence[Ids]) -> NDArray[np.intp]:
-    """`np.lexsort`, first column first, but by plain sorts of 64-bit keys, which are far quicker.
+def _sorted(columns: list[Ids]) -> tuple[list[Ids], NDArray[np.int8]]:
+    """Columns with their rows in sorted order, and how many each row shares with the one before.
 
-    A key holds the rank so far, as many more columns as fit, and the row's number.
+    Plain sorts of 64-bit keys are far quicker than `np.lexsort`. A key holds the row's rank so far
+    and as many more columns as fit. Unless those are the last, it ends in the row's number.
     """
     rows = len(columns[0])
-    permutation = np.arange(rows)
-    numbers, row_bits = permutation.astype(np.uint64), rows.bit_length()
-    keys, used = np.zeros(rows, np.uint64), 0
-    waiting = list(columns) if rows else []
-    while waiting:
-        while waiting:
-            lowest = waiting[0].min()
-            bits = int(waiting[0].max() - lowest).bit_length()
-            if used and used + bits + row_bits > 64:
-                break
-            keys <<= np.uint64(bits)
-            keys |= (waiting.pop(0).take(permutation) - lowest).view(np.uint32)
-            used += bits
-        keys <<= np.uint64(row_bits)
-        keys |= numbers
+    done: list[Ids] = []
+    keys, shared = np.zeros(rows, np.uint64), np.zeros(rows, np.int8)
+    while columns and rows:
+        lowest = [column.min() for column in columns]
+        bits = [int(c.max() - low).bit_length() for c, low in zip(columns, lowest, strict=True)]
+        ends = int(keys[-1]).bit_length() + np.cumsum(bits)
+        row_bits = rows.bit_length() if ends[-1] > 64 else 0
+        fitting = int(np.sum(ends + row_bits <= 64))
+        for k in range(fitting):
+            keys <<= bits[k]
+            keys |= (columns[k] - lowest[k]).view(np.uint32)
+        if row_bits:
+            keys <<= row_bits
+            keys |= np.arange(rows, dtype=np.uint64)
         keys.sort()
-        permutation = permutation.take((keys & np.uint64(2**row_bits - 1)).view(np.int64))
-        if waiting:
-            keys >>= np.uint64(row_bits)
-            keys[1:], keys[0] = np.cumsum(keys[1:] != keys[:-1]), 0
-            used = int(keys[-1]).bit_length()
-    return permutation
+
+        for k in range(fitting):
+            prefixes = keys >> (row_bits + sum(bits[k + 1 : fitting]))
+            is_same = prefixes[1:] == prefixes[:-1]
+            shared[1:] += is_same
+            done.append((prefixes.astype(np.int32) & (2 ** bits[k] - 1)) + lowest[k])
+        if columns := columns[fitting:]:
+            moves = keys.view(np.int64) & (2**row_bits - 1)
+            columns = [column.take(moves) for column in columns]
+            keys[1:], keys[0] = np.cumsum(~is_same), 0
+    return done + columns, shared
 
 
 def can_sort(rows: int, order: int, types: int, memory_bytes: float) -> bool:

@@ -27,9 +27,10 @@ _OPENERS = "\"'‘“([¿¡—_"
 
 @dataclass(frozen=True)
 class Words:
-    """Running words, each as an index into the distinct ones."""
+    """Running words, each as an index into `types`."""
 
     types: list[str]
+    """A word is listed once for each kind of white space that follows it."""
     codes: NDArray[np.int32]
     breaks: NDArray[np.bool_]
     """True at the first word of a paragraph, which in unwrapped text is a line."""
@@ -53,21 +54,21 @@ def batches(passages: Iterable[Passage]) -> Iterator[list[Passage]]:
 def split_batch(batch: Sequence[Passage], tokenized: bool) -> Words:
     """Split at white space. In tokenised text only ASCII spaces count, as in KenLM."""
     texts = [passage.text if tokenized else _with_plain_spaces(passage.text) for passage in batch]
-    lines = pc.split_pattern(pa.array(texts, pa.string()), "\n")
-    words = pc.ascii_split_whitespace(lines.values)
-    coded = words.values.dictionary_encode()
-    codes, line_starts = coded.indices.to_numpy(), words.offsets.to_numpy()
-    # Space at either end of a line gives an empty word.
-    empty = np.flatnonzero(codes == coded.dictionary.index("").as_py())
-    codes, line_starts = np.delete(codes, empty), line_starts - np.searchsorted(empty, line_starts)
+    parts = [f"{text}\n\n".encode().lstrip() for text in texts]
+    data = np.frombuffer(b"".join(parts), np.uint8)
+    is_space = (data == ord(" ")) | (data - ord("\t") <= ord("\r") - ord("\t"))
+    starts = np.flatnonzero(np.append(True, is_space) > np.append(is_space, False))
+    # With the space that follows them, the words lie end to end and need no copying.
+    buffers = pa.py_buffer(starts), pa.py_buffer(data)
+    coded = pa.LargeStringArray.from_buffers(len(starts) - 1, *buffers).dictionary_encode()
+    codes = coded.indices.to_numpy()
 
-    first_lines = lines.offsets.to_numpy()
-    is_break = np.repeat([not passage.wrapped for passage in batch], np.diff(first_lines))
-    is_break |= np.diff(line_starts) == 0
-    is_break[first_lines[:-1]] = True
-    breaks = np.zeros(len(codes) + 1, np.bool_)
-    breaks[line_starts[:-1][is_break]] = True
-    return Words(coded.dictionary.to_pylist(), codes, breaks[:-1], len(batch))
+    line_ends = pc.count_substring(coded.dictionary, "\n").to_numpy().clip(max=2).astype(np.int8)
+    sizes = np.diff(np.searchsorted(starts, np.cumsum([0, *map(len, parts)])))
+    is_wrapped = np.repeat([passage.wrapped for passage in batch], sizes)
+    breaks = np.roll(line_ends.take(codes) > is_wrapped, 1)
+    types = pc.ascii_rtrim_whitespace(coded.dictionary).to_pylist()
+    return Words(types, codes, breaks, len(batch))
 
 
 def _with_plain_spaces(text: str) -> str:
