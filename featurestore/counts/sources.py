@@ -1,14 +1,35 @@
 """Finding some counts, in the study's own store or in another."""
 
+import os
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from featurestore.errors import FeaturestoreError
+from featurestore.options import Db
 from featurestore.store.base.connection import Connection, scalar
+from featurestore.store.base.files import digest
+from featurestore.store.base.location import store_path
 from featurestore.store.reading import read
 from featurestore.store.tables.ngrams import Source, get_source, split_counts
 from featurestore.store.tables.steps import publish
+
+SCAN_MEMORY, SCAN_THREADS = "2GB", 8
+
+
+def scan_settings(db: Db) -> dict[str, Any]:
+    """For reading a store's counts. Without a limit, DuckDB keeps in memory all that it scans.
+
+    They are the same each time, as all of a process's connections to a file must agree.
+    """
+    path = store_path(db)
+    folder = path.parent if os.access(path.parent, os.W_OK) else Path(tempfile.gettempdir())
+    # Readers in two processes would overwrite each other's spilled rows in one folder.
+    spill = folder / f"{path.name}.{digest([path, os.getpid()])[:8]}.tmp"
+    threads = min(os.cpu_count() or 1, SCAN_THREADS)
+    return {"memory_limit": SCAN_MEMORY, "threads": threads, "temp_directory": str(spill)}
 
 
 @contextmanager
@@ -27,7 +48,7 @@ def open_counts(connection: Connection, counts: str | None) -> Iterator[tuple[Co
             f"`featurestore ingest ngrams SOURCE --db {file.name}`."
         )
     # Counts are kept alike in every format version, and their store may be a whole lab's.
-    with read(file, upgrade=False) as other:
+    with read(file, settings=scan_settings(file), upgrade=False) as other:
         yield other, get_source(other, name)
 
 

@@ -44,7 +44,10 @@ class Estimator:
         return f"{rows} WHERE w1 <> {START_ID}" if order == 1 else rows
 
     def _counts_of_counts(self, rows: str, highest: int) -> dict[int, int]:
-        query = f"SELECT c, count(*) FROM ({rows}) WHERE c <= {highest} GROUP BY c"
+        # Most n-grams are seen once, and those are quicker to count than to group.
+        query = f"""
+            SELECT 1, count(*) FROM ({rows}) WHERE c = 1 UNION ALL
+            SELECT c, count(*) FROM ({rows}) WHERE c BETWEEN 2 AND {highest} GROUP BY c"""
         return dict(self.connection.execute(query).fetchall())
 
     def _successors(self, order: int, rows: str) -> str:

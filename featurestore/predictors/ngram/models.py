@@ -6,7 +6,7 @@ from typing import Any
 
 from featurestore.arrays import run_numbers
 from featurestore.counts.pieces import Pieces, Words, split_study
-from featurestore.counts.sources import counts_digest, open_counts
+from featurestore.counts.sources import counts_digest, open_counts, scan_settings
 from featurestore.errors import FeaturestoreError
 from featurestore.predictors.ngram.cache import History, reading_history
 from featurestore.predictors.ngram.probabilities import Scores, score_pieces
@@ -63,7 +63,10 @@ class CountsModel(Model):
         return self.source.types + 2
 
     def score_pieces(self, pieces: Pieces) -> Scores:
-        with read(self.db) as study, open_counts(study, self.counts) as (holder, source):
+        with (
+            read(self.db, settings=scan_settings(self.db) if self.is_local else None) as study,
+            open_counts(study, self.counts) as (holder, source),
+        ):
             if counts_digest(holder, source.source) != self.digest:
                 raise FeaturestoreError(f"{source.source} was just counted again. Score once more.")
             return score_pieces(holder, source, self.smoothing, pieces)

@@ -161,6 +161,22 @@ def test_new_counts_make_the_scores_stale_and_are_not_reused(cli, write, rows):
     assert rows("SELECT DISTINCT word FROM token_features WHERE NOT ngram_unknown") == [("zorro.",)]
 
 
+@pytest.mark.parametrize("is_local", [True, False])
+def test_counts_are_scanned_within_a_memory_limit(stories, db, tmp_path, monkeypatch, is_local):
+    score, seen = models.score_pieces, []
+
+    def watched(connection, *arguments):
+        query = "SELECT current_setting('memory_limit'), current_setting('temp_directory')"
+        seen.extend(connection.execute(query).fetchall()[0])
+        return score(connection, *arguments)
+
+    monkeypatch.setattr(models, "score_pieces", watched)
+    holder = db if is_local else shutil.copy(db, tmp_path / "lab.duckdb")
+    featurestore.score_ngram(counts=str(holder), db=db)
+    assert seen[0] == "1.8 GiB"
+    assert seen[1].startswith(f"{holder}.") and seen[1] != f"{holder}.tmp"
+
+
 @pytest.mark.usefixtures("stories")
 def test_bad_settings_get_one_message(cli, write):
     write("t.txt", "No model.")
