@@ -22,6 +22,7 @@ from featurestore.counts.engine.budget import (
 from featurestore.counts.engine.coding import Coding
 from featurestore.counts.engine.counting import count_text
 from featurestore.counts.engine.loading import load_counts
+from featurestore.counts.engine.partitions import PARTITION_ROWS
 from featurestore.counts.engine.ready import parse_years, take_counts
 from featurestore.counts.engine.workspace import Workspace, discard_counting
 from featurestore.counts.token_counts import update_frequencies
@@ -128,7 +129,7 @@ def ingest_ngrams(options: CountOptions) -> steps.Outcome:
     background = find_background(
         **{key: value for key, value in vars(options).items() if key not in _OF_THE_MACHINE}
     )
-    job = _Job(background)
+    job = _Job(background, is_narrowed=options.include is not None)
     name = job.checked_name()
     settings = {key: value for key, value in background.options.items() if key != "name"}
     step = planning.plan(
@@ -139,13 +140,15 @@ def ingest_ngrams(options: CountOptions) -> steps.Outcome:
         return done
 
     format = job.checked_format()
-    workspace = Workspace.open(db, name, digest([step.fingerprint, master is None]))
+    workspace = Workspace.open(db, name, digest([step.fingerprint, master is None, PARTITION_ROWS]))
     with _explained_failures(workspace):
         with workspace.counting() as unfinished:
             if unfinished:
                 job.count(format, workspace, budget, master)
         tokenization = job.conventions(format, workspace)
-        with write(db, allow=[workspace.folder], settings=budget.duckdb_settings()) as connection:
+        # Kept in order, each small part would be compressed twice, and leave a gap in the file.
+        unordered = budget.duckdb_settings() | {"preserve_insertion_order": False}
+        with write(db, allow=[workspace.folder], settings=unordered) as connection:
             source = load_counts(connection, workspace, name, tokenization, settings.get("total"))
             steps.publish(connection, f"counts:{name}", _digest(step, tokenization))
             update_frequencies(connection)
@@ -206,6 +209,8 @@ def _results(connection: Connection, source: Source) -> dict[str, Any]:
 @dataclass(frozen=True)
 class _Job:
     background: Background
+    is_narrowed: bool
+    """Whether the user asked for only some of the files, which may be a small part."""
 
     def option(self, name: str, default: Any = None) -> Any:
         return self.background.options.get(name, default)
@@ -254,9 +259,11 @@ class _Job:
         tokens = guess_tokens(self.background.files)
         order = self.option("order", DEFAULT_ORDER)
         needed = disk_needed(tokens, order if format == "text" else 1)
-        note(f"Counting needs about {size_text(needed)} of disk")
+        note(
+            f"Counting needs {'up to' if self.is_narrowed else 'about'} {size_text(needed)} of disk"
+        )
         # The guess is rough. The check is made again once the tokens have been counted.
-        check_disk(workspace.folder, needed, leeway=10 if self.option("include") else 1.5)
+        check_disk(workspace.folder, needed, leeway=10 if self.is_narrowed else 1.5)
         if format != "text":
             if master:
                 raise FeaturestoreError("Ready counts need no counting. Leave out --engine spark.")

@@ -4,6 +4,7 @@ import gzip
 import io
 import itertools
 import lzma
+import os
 import shutil
 import tarfile
 import zipfile
@@ -12,16 +13,19 @@ from types import SimpleNamespace
 
 import duckdb
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 import zstandard
 
 import featurestore
 from featurestore import FeaturestoreError
-from featurestore.counts.engine import counting, partitions, queries, sorting, splitting
+from featurestore.counts.engine import budget, counting, partitions, queries, sorting, splitting
 from featurestore.counts.engine.chunks import Chunks
+from featurestore.counts.engine.coding import Coding
 from featurestore.counts.engine.workspace import Workspace
 from featurestore.readers.language import passages
 from featurestore.store.reading import read
+from featurestore.text.tokenization import Tokenization
 
 TEXT = "the cat sat\nthe cat ran off\nsat\n"
 
@@ -51,6 +55,7 @@ def many_small_parts(monkeypatch, write):
     monkeypatch.setattr(splitting, "BATCH_CHARACTERS", 1)
     monkeypatch.setattr(partitions, "PARTITION_ROWS", 700)
     monkeypatch.setattr(counting, "RUN_TOKENS_PER_PARTITION", 300)
+    monkeypatch.setattr(counting, "PARTITIONS_PER_CUT", 2)
     random = np.random.default_rng(0)
     sentences = [
         [f"w{r % 90}" for r in random.zipf(1.6, size)] for size in random.integers(1, 12, 600)
@@ -65,8 +70,8 @@ def test_partitioned_counts_equal_a_plain_count(many_small_parts, db, order):
     assert stored_counts(db) == counted_by_hand(sentences, order)
 
 
-@pytest.mark.parametrize("order", [2, 3, 6])
-@pytest.mark.parametrize("types", [3, 2**30])
+@pytest.mark.parametrize("order", [2, 3, 4, 6])
+@pytest.mark.parametrize("types", [3, 2**16, 2**30])
 def test_one_sort_gives_the_counts_and_predecessors_that_sql_gives(order, types):
     random = np.random.default_rng(order)
     ids = np.append(random.integers(1, types + 1, 5), 1)
@@ -119,6 +124,38 @@ def test_a_count_stopped_at_every_stage_resumes_without_repeating_work(
     assert set(done.values()) == {1}
     assert stored_counts(db) == counted_by_hand(sentences, 3)
     assert not db.with_name(f"{db.name}.work").exists()
+
+
+def test_a_count_killed_as_it_gives_back_disk_loses_nothing(many_small_parts, tmp_path):
+    path, sentences = many_small_parts
+    folder, moments = tmp_path / "work", []
+
+    def count(folder):
+        workspace, coding = Workspace(folder), Coding(Tokenization(), True, 3)
+        text = passages.passages([path], passages.Layout(wrapped=False))
+        counting.count_text(text, coding, 1, workspace, budget.Budget(4e9, 1), 0)
+        words = pq.read_table(workspace.words)["word"].to_pylist()
+        rows = zip(*pq.read_table(workspace.parts(3)).to_pydict().values(), strict=True)
+        return sorted((tuple(words[number] for number in ids), n) for *ids, n in rows)
+
+    def copying_afterwards(work):
+        def copying(file, *arguments, **options):
+            work(file, *arguments, **options)
+            moments.append(shutil.copytree(folder, tmp_path / str(len(moments))))
+
+        return copying
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(budget.Budget, "map", lambda _, work, items: map(work, items))
+        for name in ("unlink", "truncate"):
+            patch.setattr(os, name, copying_afterwards(getattr(os, name)))
+        count(folder)
+    expected = sorted(item for item in counted_by_hand(sentences, 3).items() if len(item[0]) == 3)
+    left = [sum(run.stat().st_size for run in moment.glob("windows/*")) for moment in moments]
+    assert left[-1] < left[-5] < max(left)
+    assert len(list(moments[0].glob("ids/*.npz"))) > len(list(moments[3].glob("ids/*.npz")))
+    for moment in moments:
+        assert count(moment) == expected
 
 
 def tarred(files):
@@ -216,6 +253,26 @@ def test_a_count_that_would_fill_the_disk_is_refused_first(write, db, monkeypatc
     with pytest.raises(FeaturestoreError, match=r"needs about .* of disk"):
         featurestore.ingest_ngrams(write("t.txt", TEXT * 100), name="n", db=db)
     assert [path.name for path in db.parent.iterdir()] == ["t.txt"]
+
+
+def test_a_count_is_refused_once_its_text_proves_too_long(write, db, monkeypatch):
+    path = write("t.xz", lzma.compress(TEXT.encode() * 1000))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=50_000))
+        with pytest.raises(FeaturestoreError, match=r"needs about .* of disk"):
+            featurestore.ingest_ngrams(path, name="n", tokenized=True, db=db)
+    monkeypatch.delattr(counting, "write_chunks")  # the text is not read again
+    featurestore.ingest_ngrams(path, name="n", tokenized=True, db=db)
+    assert stored_counts(db)["the", "cat"] == 2000
+
+
+@pytest.mark.parametrize(("level", "members"), [(0, 1), (9, 1), (9, 20)])
+def test_the_size_of_gzipped_text_is_guessed_however_it_was_packed(write, level, members):
+    words = np.random.default_rng(0).zipf(1.3, 200_000 // members) % 10_000
+    text = " ".join(map(str, words)).encode()
+    packed = write("t.gz", gzip.compress(text, level) * members)
+    plain = write("t.txt", text * members)
+    assert budget.guess_tokens([packed]) == pytest.approx(budget.guess_tokens([plain]), rel=0.1)
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,11 @@
 import os
 import re
 import shutil
+import zlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -87,19 +89,29 @@ def files_under(sources: Sequence[Path]) -> list[Path]:
 
 
 def guess_tokens(sources: Sequence[Path]) -> float:
-    """The running tokens in some files, from their sizes alone."""
-    text_bytes = 0.0
-    for path in files_under(sources):
-        packed = PACKED_SUFFIX.search(path.name) or path.suffix in (".zip", ".tgz", ".txz")
-        text_bytes += path.stat().st_size * (PACKING_RATIO if packed else 1)
+    """The running tokens in some files, from their sizes and from how well they are packed."""
+    text_bytes = sum(path.stat().st_size * _packing_ratio(path) for path in files_under(sources))
     return text_bytes / TEXT_BYTES_PER_TOKEN
 
 
+def _packing_ratio(path: Path) -> float:
+    if path.suffix in (".gz", ".tgz"):
+        with suppress(OSError, zlib.error), path.open("rb") as file:
+            head, gzip = file.read(2**16), zlib.decompressobj(zlib.MAX_WBITS + 16)
+            if text := gzip.decompress(head):
+                return len(text) / (len(head) - len(gzip.unused_data))
+    is_packed = PACKED_SUFFIX.search(path.name) or path.suffix in (".zip", ".tgz", ".txz")
+    return PACKING_RATIO if is_packed else 1
+
+
 def disk_needed(tokens: float, order: int) -> float:
-    """Bytes at the fullest moment. Ids, windows, counts and the store overlap two at a time."""
+    """Bytes at the fullest moment. Ids give way to windows, and windows to counts.
+
+    The counts are there twice while they are stored.
+    """
     ids, windows = 5.0, 4.0 * order * (order > 1)
-    counts = sum(DISTINCT_SHARE[k] * (2.5 * k + 1.5) for k in range(2, order + 1))
-    return tokens * max(ids + windows, windows + counts, 2 * counts)
+    counts = sum(DISTINCT_SHARE[k] * (1.5 * k + 1.5) for k in range(2, order + 1))
+    return tokens * max(ids + windows, 2 * counts)
 
 
 def check_disk(folder: Path, needed_bytes: float, leeway: float = 1) -> None:

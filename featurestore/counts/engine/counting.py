@@ -9,11 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from featurestore.counts.engine.budget import Budget, check_disk, disk_needed
+from featurestore.counts.engine.budget import Budget, check_disk, disk_needed, size_text
 from featurestore.counts.engine.chunks import Chunks, load_array
 from featurestore.counts.engine.coding import Coding, word_counts, write_chunks
 from featurestore.counts.engine.partitions import (
     Partitioning,
+    cut_runs,
     read_partition,
     run_offsets,
     window_batch,
@@ -24,12 +25,13 @@ from featurestore.counts.engine.queries import counting_queries, final_query
 from featurestore.counts.engine.sorting import can_sort, sorted_counts
 from featurestore.counts.engine.workspace import BATCH_ROWS, Workspace
 from featurestore.counts.vocabulary import rank_words
-from featurestore.progress import progress
+from featurestore.progress import note, progress
 from featurestore.readers.language.passages import Passage
 from featurestore.store.base.files import replacing
 
 RUN_BYTES_PER_TOKEN = 32
-RUN_TOKENS_PER_PARTITION = 8_000  # keeps each read from a run long
+RUN_TOKENS_PER_PARTITION = 4_000  # keeps each read from a run long
+PARTITIONS_PER_CUT = 32
 
 
 def count_text(
@@ -58,7 +60,10 @@ def count_text(
 
     if coding.order > 1:
         counts = pq.read_table(workspace.words, columns=["n"])["n"].to_numpy()
-        check_disk(workspace.folder, disk_needed(counts.sum(), coding.order))
+        needed = disk_needed(counts.sum(), coding.order)
+        if not 0.8 < counts.sum() / max(expected_tokens, 1) < 1.25 and needed > 1e9:
+            note(f"Now that the text is read: counting needs about {size_text(needed)} of disk")
+        check_disk(workspace.folder, needed)
         partitioning = Partitioning.of(counts)
         groups = [[ids / name for name in group] for group in json.loads(plan.read_bytes())]
         runs = _write_runs(groups, coding.order, partitioning, workspace, budget)
@@ -96,6 +101,8 @@ def _write_runs(
         def write(number: int) -> None:
             stream = np.concatenate([new_ids.take(load_array(chunk)) for chunk in groups[number]])
             write_run(stream, order, partitioning, runs[number])
+            for chunk in groups[number]:
+                chunk.unlink()
 
         with progress("Partitioning", len(missing)) as advance:
             for _ in budget.map(write, missing):
@@ -134,6 +141,10 @@ def _count_partitions(
                 rows = scratch.sql(final_query(k)).to_arrow_reader(BATCH_ROWS)
                 workspace.save_part(k, number, rows)
 
+    # From the last partition back, so that the runs can shrink as the counts grow.
+    numbers = range(len(sizes))[::-1]
     with progress("Counting", len(sizes)) as advance:
-        for _ in budget.map(count, range(len(sizes))):
+        for number, _ in zip(numbers, budget.map(count, numbers), strict=True):
+            if number % PARTITIONS_PER_CUT == 0:
+                cut_runs(runs, offsets, order, number)
             advance(1)

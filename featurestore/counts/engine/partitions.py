@@ -4,21 +4,22 @@ A window's partition depends only on its last two words. All the n-grams of orde
 end a window therefore meet in one partition, and no counts need merging afterwards.
 """
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from featurestore.counts.vocabulary import Ids
 from featurestore.store.base.files import replacing
 from featurestore.store.tables.ngrams import END_ID, START_ID
 
-PARTITION_ROWS = 400_000  # an array of this size stays in the processor's cache
+PARTITION_ROWS = 200_000  # an array of this size stays in the processor's cache
 MAX_PARTITIONS = 2**14
+WRITTEN_ROWS = 2**14
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Partitioning:
 
     def numbers(self, stream: Ids) -> NDArray[np.uint16]:
         """The partition of each pair of neighbours. Padding goes to one past the last."""
-        before, last = stream[:-1], stream[1:]
+        before, last = stream[:-1].astype(np.intp), stream[1:]
         numbers = self.first.take(before) + last.astype(np.uint16) % self.width.take(before)
         numbers[last == START_ID] = self.size
         return numbers
@@ -60,14 +61,15 @@ def window_batch(windows: Ids) -> pa.RecordBatch:
 def write_run(stream: Ids, order: int, partitioning: Partitioning, path: Path) -> None:
     """Write the offset of each partition, then a stream's windows in partition order."""
     numbers = partitioning.numbers(stream[order - 2 :])
-    sizes = np.bincount(numbers, minlength=partitioning.size + 1)[:-1]
-    positions = np.argsort(numbers, kind="stable")[: sizes.sum()]
+    positions = np.argsort(numbers, kind="stable")
+    firsts = np.arange(partitioning.size + 1, dtype=np.uint16)
+    offsets = np.searchsorted(numbers, firsts, sorter=positions)
+    positions = positions[: offsets[-1]]
     with replacing(path) as temporary, temporary.open("wb") as file:
-        np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64).tofile(file)
-        for start in range(0, len(positions), PARTITION_ROWS):
-            # Seen as one value, a window is copied in one move.
-            windows = sliding_window_view(stream, order).view(f"V{4 * order}")[:, 0]
-            windows[positions[start : start + PARTITION_ROWS]].tofile(file)
+        offsets.astype(np.int64).tofile(file)
+        for start in range(0, len(positions), WRITTEN_ROWS):
+            some = positions[start : start + WRITTEN_ROWS]
+            file.write(np.stack([stream[k:].take(some) for k in range(order)], axis=1).data)
 
 
 def run_offsets(runs: Sequence[Path], partitions: int) -> NDArray[np.int64]:
@@ -80,5 +82,11 @@ def read_partition(
 ) -> Iterator[Ids]:
     """One partition's windows, run by run."""
     for run, (start, end) in zip(runs, offsets[:, number : number + 2].tolist(), strict=True):
-        skipped = offsets[0].nbytes + 4 * order * start
-        yield np.fromfile(run, np.int32, order * (end - start), offset=skipped).reshape(-1, order)
+        rows, skipped = end - start, offsets[0].nbytes + 4 * order * start
+        yield np.fromfile(run, np.int32, order * rows, offset=skipped).reshape(rows, order)
+
+
+def cut_runs(runs: Sequence[Path], offsets: NDArray[np.int64], order: int, number: int) -> None:
+    """Give back the disk of this partition and all later ones."""
+    for run, start in zip(runs, offsets[:, number].tolist(), strict=True):
+        os.truncate(run, min(run.stat().st_size, offsets[0].nbytes + 4 * order * start))

@@ -18,6 +18,12 @@ from featurestore.store.base.files import digest, discard_work, replacing
 from featurestore.store.base.location import beside
 
 BATCH_ROWS = 2**19
+PLAIN_PARQUET = {
+    "compression": "lz4",
+    "use_dictionary": False,
+    "write_statistics": False,
+    "write_batch_size": 2**16,
+}
 
 
 def _prefix(name: str) -> str:
@@ -69,12 +75,13 @@ class Workspace:
 
     def save_part(self, order: int, number: int, rows: pa.RecordBatchReader) -> None:
         """Write some counts. Arrow's plain Parquet is four times as quick as DuckDB's COPY."""
+        schema = pa.schema([field.with_nullable(False) for field in rows.schema])
         with (
             replacing(self.part(order, number)) as temporary,
-            pq.ParquetWriter(temporary, rows.schema, use_dictionary=False) as writer,
+            pq.ParquetWriter(temporary, schema, **PLAIN_PARQUET) as writer,
         ):
             for batch in rows:
-                writer.write_batch(batch)
+                writer.write_batch(batch.cast(schema))
 
     def scratch(self, budget: Budget, partition: int | None = None) -> Connection:
         """An empty database that spills here: the only one, or that of one thread's partition."""
