@@ -13,13 +13,15 @@ import re
 import shutil
 import subprocess
 import sys
+import tarfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 import numpy as np
-from ngrams_archive import ROOT, write_archive
+from ngrams_archive import ROOT, SHARDS, write_archive
 
 import featurestore
 from featurestore.datasets.background import find_background
@@ -28,9 +30,10 @@ from featurestore.text.tokenization import Tokenization
 
 ORACLES = Path(os.environ.get("FEATURESTORE_ORACLES", "~/.cache/featurestore-oracles")).expanduser()
 FEATURESTORE = Path(sys.executable).with_name("featurestore")
+CHECK = Path(__file__).resolve().with_name("ngrams_check.py")
 STUDY_WORDS = 10_000
 ARCHIVE_WORDS = 8.1e8
-SCALE_STEPS = ["2:1", "2:9", "2:99", "4:1", "4:5", "4:49"]
+SCALE_STEPS = ["5:1", "5:9", "5:99"]
 
 
 def folder_bytes(folder: Path) -> int:
@@ -50,7 +53,7 @@ def measure(label: str, *command: object, watch: Path | None = None, stdin: Path
         process = subprocess.Popen(list(map(str, command)), stdin=source, stdout=output)
         while not (ended := os.wait4(process.pid, os.WNOHANG if watch else 0))[0]:
             disk = max(disk, folder_bytes(watch))
-            time.sleep(2)
+            time.sleep(0.1 + (time.perf_counter() - started) / 300)
     wall = time.perf_counter() - started
     _, status, usage = ended
     if status:
@@ -99,6 +102,7 @@ def speed(options: argparse.Namespace) -> None:
     def run(label: str, *arguments: object) -> float:
         return measure(label, FEATURESTORE, *arguments, "--db", "speed.duckdb")[0]
 
+    Path("books.txt").touch()  # or its checksum would be remembered
     shutil.copy("studies.duckdb", "speed.duckdb")
     count = run("tokenised", "ingest", "ngrams", "books.txt", "--tokenized", "--name", "books")
     first = run("first", "score", "ngram", "--corpus", "first")
@@ -123,28 +127,38 @@ def speed(options: argparse.Namespace) -> None:
 
 
 def scale(options: argparse.Namespace) -> None:
-    """Count the first shards of one archive, for each ORDER:SHARDS."""
+    """For each ORDER:SHARDS, count the first shards of one archive, score from them and check."""
     archive, sizes = Path("data", "lm1b", f"{ROOT}.tar.gz"), Path("data", "shards.json")
     if not sizes.exists():
-        sizes.write_text(json.dumps(write_archive(archive, ARCHIVE_WORDS)))
+        # A command's peak memory starts at that of its parent, so this one stays small.
+        with ProcessPoolExecutor(1) as pool:
+            sizes.write_text(
+                json.dumps(pool.submit(write_archive, archive, ARCHIVE_WORDS).result())
+            )
+    with tarfile.open(archive) as members:
+        held_out = members.extractfile(members.next()).readlines(5 * STUDY_WORDS)
+    Path("held-out.txt").write_bytes(b"".join(held_out))
     for step in options.steps:
         order, shards = map(int, step.split(":"))
-        numbers = f"0[1-{shards}]" if shards < 10 else f"[0-{shards // 10}]?"
         label = f"order-{order}-shards-{shards}"
-        source = (
-            "lm1b",
-            "--data",
-            "data",
-            "--include",
-            f"training-*/news.en-000{numbers}-of-00100",
-        )
-        settings = ("--order", order, "--memory-limit", "4GB", "--db", f"{label}/counts.duckdb")
-        command = (FEATURESTORE, "ingest", "ngrams", *source, *settings, "--json")
+        shutil.rmtree(label, ignore_errors=True)
+        store, study = Path(label, "counts.duckdb"), ("--db", Path(label, "study.duckdb"))
+        source = ["lm1b", "--data", "data", "--order", order, "--memory-limit", "4GB"]
+        if shards < SHARDS:
+            numbers = f"0[1-{shards}]" if shards < 10 else f"[0-{shards // 10}]?"
+            source += ["--include", f"training-*/news.en-000{numbers}-of-00100"]
+        command = (FEATURESTORE, "ingest", "ngrams", *source, "--db", store, "--json")
         result = json.loads(measure(label, *command, watch=Path(label))[1])["results"]
         expected = np.sum(json.loads(sizes.read_text())[:shards], axis=0).tolist()
         if [result["tokens"], result["sentences"]] != expected:
             sys.exit(f"{label}: counted {result}, but wrote {expected}")
-        print(f"  {result}, store {folder_bytes(Path(label)) / 1e9:.2f} GB", flush=True)
+        print(f"  {result}, store {store.stat().st_size / 1e9:.2f} GB", flush=True)
+        text = ("held-out.txt", "--corpus", "simulated", "--sentences", "lines")
+        subprocess.run(
+            [FEATURESTORE, "ingest", "text", *text, *study], capture_output=True, check=True
+        )
+        print(measure("score", FEATURESTORE, "score", "ngram", "--counts", store, *study)[1])
+        print(measure("check", sys.executable, CHECK, archive, shards, store)[1], flush=True)
 
 
 if __name__ == "__main__":
