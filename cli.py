@@ -1,6 +1,6 @@
 """Runs featurestore from a checkout: python cli.py --help"""
 
-from featurestore.commands.app import main
+from featurestore.commands.app import program
 
 if __name__ == "__main__":
-    main()
+    program()

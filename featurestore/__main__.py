@@ -1,5 +1,5 @@
 """`python -m featurestore`."""
 
-from featurestore.commands.app import main
+from featurestore.commands.app import program
 
-main()
+program()

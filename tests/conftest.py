@@ -9,7 +9,9 @@ from hypothesis import settings
 
 import featurestore
 from featurestore.commands.app import main
-from featurestore.store import writing
+from featurestore.pipeline.receipt import Receipt
+from featurestore.pipeline.targets import Builder
+from featurestore.progress import warning_count
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -55,20 +57,24 @@ def isolated(tmp_path_factory):
 
 
 @pytest.fixture(scope="session", autouse=True)
-def new_stores_are_copies(tmp_path_factory):
-    """Making an empty store takes longer than most tests, so this process makes only one."""
-    create, empty = writing._create, tmp_path_factory.mktemp("empty") / "empty.duckdb"
+def receipts_are_checked():
+    """Where a receipt says that a build has nothing to do, go through its steps all the same."""
 
-    def copy(path):
-        if not empty.exists():
-            create(empty)
-        if path.parent.is_dir() and not any(path.parent.glob(f"{path.name}*")):
-            shutil.copy(empty, path)
-        else:
-            create(path)
+    def build(db, targets, counts, data):
+        builder, warnings = Builder(db, data), warning_count()
+        builder.build_all(targets, counts)
+        assert not any([builder.ran, builder.removed, builder.described])
+        assert warning_count() == warnings
 
+    def of(*request):
+        receipt = plain(*request)
+        if receipt.holds():
+            build(*request)
+        return receipt
+
+    plain = Receipt.of
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(writing, "_create", copy)
+        patch.setattr(Receipt, "of", of)
         yield
 
 

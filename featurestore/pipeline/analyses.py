@@ -43,5 +43,5 @@ def run_analysis(section: Section, arguments: Mapping[str, Any], db: Path) -> st
     else:
         save_tables({"cells": result["cells"]}, summary(result), folder / name)
     note(f"The tables of {name} are in {folder / name}.")
-    with write(db) as connection:
+    with write(db, records_only=True) as connection:
         return steps.record(connection, step, {"finished": scalar(connection, _FINISHED, [name])})

@@ -1,26 +1,17 @@
 """Building a store from manifests, recipes, SQL files and data packages."""
 
-import json
 import os
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated
 
-import featurestore
-from featurestore.datasets.manifest import Manifest, catalogue_paths, load
-from featurestore.errors import FeaturestoreError, suggestion
-from featurestore.options import Argument, Data, Db, Files, Option, PathLike
-from featurestore.pipeline.ledger import Ledger
-from featurestore.pipeline.recipe_build import RecipeBuild
-from featurestore.pipeline.sections import located_counts, sections_of
-from featurestore.store.base.connection import exists, records
-from featurestore.store.base.files import checksum
+from featurestore.options import Argument, Data, Db, Files, Option
+from featurestore.pipeline.receipt import Receipt
+from featurestore.progress import warning_count
+from featurestore.store.base import findings
+from featurestore.store.base.connection import exists
 from featurestore.store.base.location import store_path
-from featurestore.store.reading import read
-from featurestore.store.results import take_in
-from featurestore.store.tables import recipes
-from featurestore.store.tables.ngrams import list_sources, split_counts
+from featurestore.store.pending import waiting
 
 DEFAULT_RECIPE = "featurestore.toml"
 
@@ -59,110 +50,16 @@ def build(
     """
     names = [targets] if isinstance(targets, str | os.PathLike) else list(targets)
     names = names or [DEFAULT_RECIPE if Path(DEFAULT_RECIPE).is_file() else "demo"]
-    found = [_target(name, Path()) for name in names]
-    take_in(db)
-    builder = _Builder(BuildResult(store_path(db)), data)
-    for target in found:
-        builder.build(target, counts)
-    return builder.result
+    path = store_path(db)
+    receipt = Receipt.of(path, names, counts, data)
+    if not waiting(path) and receipt.holds():
+        return BuildResult(path)
 
+    from featurestore.pipeline.targets import Builder
 
-def _target(name: PathLike, folder: Path) -> Manifest | Path:
-    """A manifest, or the path of a data package. A SQL file is a recipe of its sets."""
-    path = folder / Path(name).expanduser()
-    is_package = (path / "datapackage.json").is_file()
-    if not is_package and (known := str(name).lower()) in catalogue_paths():
-        return load(known)
-    if path.is_file() and path.suffix.lower() == ".toml":
-        return Manifest.read(path.resolve())
-    if path.is_file() and path.suffix.lower() == ".sql":
-        return Manifest.of_sets(path.resolve())
-    if is_package or (path.is_file() and path.suffix.lower() == ".json"):
-        return path
-    if path.exists():
-        raise FeaturestoreError(
-            f"{path} is not a recipe (.toml), a set (.sql) or an unzipped data package. "
-            "For texts, reading times or cloze answers, use `featurestore ingest`."
-        )
-    raise FeaturestoreError(
-        f'There is no data set, recipe or file "{name}". {suggestion(str(name), catalogue_paths())}'
-    )
-
-
-def _with_dependencies(
-    target: Manifest | Path, counts: str | None, within: tuple[Path, ...] = ()
-) -> Iterator[tuple[Manifest | Path, str | None]]:
-    """What to build, dependencies first, each with its counts. The outermost choice wins."""
-    if isinstance(target, Manifest):
-        if target.path in within:
-            raise FeaturestoreError(f"{target.path} includes itself. Take it out of `datasets`.")
-        counts = counts or located_counts(target, target.counts)
-        for name in target.datasets:
-            inner = _target(name, target.path.parent)
-            yield from _with_dependencies(inner, counts, (*within, target.path))
-    yield target, counts
-
-
-@dataclass
-class _Builder:
-    result: BuildResult
-    data: PathLike | None
-
-    def build(self, target: Manifest | Path, counts: str | None) -> None:
-        plan = list(_with_dependencies(target, counts))
-        manifests = [item for item, _ in plan if isinstance(item, Manifest)]
-        for section in (section for recipe in manifests for section in sections_of(recipe)):
-            section.check()
-        db, before = self.result.db, self._steps()
-        names = {recipe.path: self._name(recipe.path) for recipe in manifests}
-        for item, its_counts in plan:
-            if isinstance(item, Manifest):
-                name, outermost = names[item.path], names[manifests[-1].path]
-                ledger = Ledger(db, name, outermost, names.values(), self.result.removed)
-                recipe = RecipeBuild(item, ledger, its_counts, self.data, self._provide_counts)
-                recipe.run()
-                self.result.described += recipe.described
-            else:
-                featurestore.import_package(item, db=db)
-        ran = [name for name, at in self._steps() if (name, at) not in before]
-        self.result.ran += [name for name in ran if name not in self.result.ran]
-
-    def _name(self, path: Path) -> str:
-        """What the store calls a recipe. It keeps its name when it is moved, or only renamed."""
-        if path in catalogue_paths().values():
-            return path.stem
-        store = self.result.db
-        name, known = recipes.relative_name(path, store.parent), []
-        if exists(store):
-            with read(store) as connection:
-                known = records(connection, "FROM stored.recipes WHERE path NOTNULL")
-        same = [row for row in known if row["recipe"] == name or row["path"] == str(path)] or [
-            row
-            for row in known
-            if not recipes.recipe_file(row, store)
-            and json.loads(row["checksums"]).get("") == checksum(path)
-        ]
-        return str(same[0]["recipe"]) if same else name
-
-    def _steps(self) -> list[tuple[str, object]]:
-        if not exists(self.result.db):
-            return []
-        with read(self.result.db) as connection:
-            return connection.execute(
-                "SELECT name, finished_at FROM steps ORDER BY step_no"
-            ).fetchall()
-
-    def _provide_counts(self, counts: str) -> None:
-        """Counts that the store has are used as they are, so their text is not needed again."""
-        present = ["wordfreq"]
-        if exists(self.result.db):
-            with read(self.result.db) as connection:
-                present += [source.source for source in list_sources(connection)]
-        if counts.lower() in map(str.lower, present) or split_counts(counts)[1]:
-            return
-        available = [name for name in catalogue_paths() if load(name).ngrams]
-        if counts not in available:
-            raise FeaturestoreError(
-                f'There are no counts "{counts}". {suggestion(counts, [*present, *available])}'
-            )
-        self.build(load(counts), None)
+    builder, warnings = Builder(path, data), warning_count()
+    with findings.noting() as found:
+        builder.build_all(names, counts)
+        if exists(path) and warning_count() == warnings:  # a warning has to be given again
+            receipt.keep(found)
+    return BuildResult(path, builder.ran, builder.removed, builder.described)

@@ -11,7 +11,7 @@ from featurestore.pipeline.ledger import Ledger
 from featurestore.pipeline.sections import sections_of
 from featurestore.progress import warn
 from featurestore.store.base.connection import Connection, records
-from featurestore.store.base.files import checksum
+from featurestore.store.base.files import checksum, matching
 from featurestore.store.reading import read
 from featurestore.store.tables import recipes
 from featurestore.store.tables.steps import as_json
@@ -35,7 +35,7 @@ def record_build(
     read_by_steps = {file["path"] for row in ran for file in json.loads(row["inputs"])["files"]}
     row = {"recipe": ledger.recipe, "counts": counts, **_files_of(recipe, read_by_steps)}
     if changes or row != before:
-        with write(ledger.db) as connection:
+        with write(ledger.db, records_only=True) as connection:
             for change in ledger.changes(connection):
                 change(connection)
             connection.execute("DELETE FROM stored.recipes WHERE recipe = ?", [row["recipe"]])
@@ -55,7 +55,7 @@ def _files_of(recipe: Manifest, read_by_steps: set[str]) -> dict[str, Any]:
     named = [name for s in sections_of(recipe) if is_own for name in s.patterns()]
     globs = [name for name in named if not (folder / Path(name).expanduser()).exists()]
     matches = {name: found for name in globs if (found := recipes.matched_names(folder, name))}
-    files = (file for name in named for file in recipes.matching(folder, name) if file.is_file())
+    files = (file for name in named for file in matching(folder, name) if file.is_file())
     checksums = {"": checksum(path)} if is_own else {}
     checksums |= {
         recipes.relative_name(file, folder): checksum(file)

@@ -16,7 +16,7 @@ from featurestore.datasets.manifest import SECTIONS, Manifest, Options, catalogu
 from featurestore.errors import FeaturestoreError, suggestion
 from featurestore.ingest.exclusion_rules import ComputedRules
 from featurestore.options import Db, Option, PathLike, flag_of
-from featurestore.store.tables.recipes import matching
+from featurestore.store.base.files import matching
 from featurestore.store.views.terms import as_list
 
 # Such an option names a file only if it is there; else a model on the hub or a catalogue name.

@@ -27,7 +27,8 @@ HEADER = "result.json"
 
 def park(db: Db, header: Mapping[str, Any], files: Mapping[str, bytes]) -> Path:
     """Save a result where neither a lock nor a crash can lose it."""
-    path = beside(db, "pending") / f"{time.time_ns()}-{uuid.uuid4().hex[:8]}.zip"
+    kind = "run" if "run" in header else "features"
+    path = beside(db, "pending") / f"{time.time_ns()}-{uuid.uuid4().hex[:8]}-{kind}.zip"
     with replacing(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
         archive.writestr(HEADER, steps.as_json(header))
         for name, content in files.items():
@@ -38,6 +39,11 @@ def park(db: Db, header: Mapping[str, Any], files: Mapping[str, bytes]) -> Path:
 def waiting(db: Db) -> list[Path]:
     """The results not yet in the store, oldest first."""
     return sorted(beside(db, "pending").glob("[0-9]*.zip"))
+
+
+def is_run(path: Path) -> bool:
+    """Whether a waiting result is known to be a run, which no view reads."""
+    return path.stem.endswith("-run")
 
 
 def notice(db: Db) -> list[str]:

@@ -1,4 +1,4 @@
-"""The one way to read a store. An older one is upgraded first."""
+"""The one way to read a store. One that is older, or was edited in SQL, is brought up to date."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,10 +9,12 @@ from typing import Any
 from featurestore.errors import FeaturestoreError
 from featurestore.options import Db
 from featurestore.progress import note
-from featurestore.store.base import migrations
+from featurestore.store.base import migrations, vetting
 from featurestore.store.base.connection import Connection, checked_version, connect, exists
 from featurestore.store.base.location import store_path
 from featurestore.store.tables.corpora import Corpus, get_corpus
+from featurestore.store.views import word_values
+from featurestore.store.views.feature_sources import all_features
 from featurestore.store.writing import write
 
 
@@ -32,20 +34,42 @@ def read(
             "or name another file with --db."
         )
     with connect(path, read_only=True, allow=allow, settings=settings) as connection:
-        if checked_version(connection, path) == migrations.latest_version() or not upgrade:
+        version = checked_version(connection, path)
+        is_older = version < migrations.latest_version()
+        if not upgrade or not (is_older or _was_edited(connection, path)):
             yield connection
             return
 
-    if not os.access(path, os.W_OK):
+    if os.access(path, os.W_OK):
+        if is_older:
+            note(f"Upgrading {path.name} to format version {migrations.latest_version()}")
+        with write(path, records_only=True):
+            pass
+    elif version < migrations.READ_AS_IT_IS:
         raise FeaturestoreError(
             f"{path} is from an earlier featurestore, and has to be upgraded, but it is read-only. "
             "Work on a copy that you can write to."
         )
-    note(f"Upgrading {path.name} to format version {migrations.latest_version()}")
-    with write(path):
-        pass
-    with read(path, allow=allow, settings=settings) as connection:
+    elif not is_older:
+        raise FeaturestoreError(
+            f"{path} was edited in a DuckDB client, so its features have to be brought up to date, "
+            "but it is read-only. Work on a copy that you can write to."
+        )
+    with read(path, allow=allow, settings=settings, upgrade=False) as connection:
         yield connection
+
+
+def _was_edited(connection: Connection, path: Path) -> bool:
+    """Whether another program changed what the copied features come from."""
+    if vetting.is_settled(path):
+        return False
+    try:
+        if not word_values.is_current(connection, all_features(connection)):
+            return True
+        vetting.mark_settled(path)
+    except word_values.BROKEN as error:
+        word_values.warn_of_broken(error)
+    return False
 
 
 def find_corpus(db: Db, name: str | None) -> Corpus:

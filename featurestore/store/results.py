@@ -26,7 +26,7 @@ _KEPT = "The result is safe beside the store, and the next command that writes w
 def take_in(db: Db) -> None:
     """Write any results that are waiting."""
     if exists(db) and pending.waiting(db):
-        with write(db):
+        with write(db, records_only=True):
             pass
 
 

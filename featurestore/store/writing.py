@@ -1,6 +1,7 @@
 """The one way to change a store: a short transaction that leaves every view whole."""
 
 import os
+import shutil
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -9,32 +10,38 @@ from typing import Any
 
 import duckdb
 
+from featurestore import __version__
 from featurestore.errors import FeaturestoreError
 from featurestore.options import Db
 from featurestore.progress import warn
 from featurestore.store import pending
-from featurestore.store.base import migrations
+from featurestore.store.base import findings, migrations, vetting
 from featurestore.store.base.connection import (
     Connection,
     checked_version,
     connect,
     exists,
-    is_checked,
-    mark_checked,
     scalar,
 )
-from featurestore.store.base.location import beside, store_path
+from featurestore.store.base.files import checksum, digest, replacing
+from featurestore.store.base.location import beside, cache_folder, packaged, store_path
 from featurestore.store.tables import steps, texts
-from featurestore.store.views import regeneration
+from featurestore.store.views import regeneration, word_values
+from featurestore.store.views.feature_sources import all_features
 
 
 @contextmanager
 def write(
-    db: Db, *, allow: Sequence[Path] = (), settings: Mapping[str, Any] | None = None
+    db: Db,
+    *,
+    allow: Sequence[Path] = (),
+    settings: Mapping[str, Any] | None = None,
+    records_only: bool = False,
 ) -> Iterator[Connection]:
     """A connection whose changes land together or not at all. It creates or upgrades the store.
 
     It keeps all other programs out, so compute first. Don't call `read` inside the block.
+    With `records_only`, it may change runs, steps and recipes, but nothing that a view reads.
     """
     path = store_path(db)
     try:
@@ -42,20 +49,24 @@ def write(
             _create(path)
         # Opening for writing replays the log, so a file that we would refuse is seen read-only.
         with suppress(FileNotFoundError):
-            if not is_checked(path):
+            if not vetting.is_safe(path):
                 with connect(path, read_only=True) as connection:
                     checked_version(connection, path)
         with connect(path, read_only=False, allow=allow, settings=settings) as connection:
+            is_settled = vetting.is_settled(path)
             # It has no version if a refused first write has just taken its store away.
             version = migrations.stored_version(connection) or 0
             version = version and checked_version(connection, path)
             if version < migrations.latest_version():
                 _upgrade(connection, version)
+                is_settled = True
+            elif not is_settled:
+                is_settled = _catch_up(connection)
             for result in pending.waiting(path):
                 _take_in(connection, result)
             stale_before = steps.stale_steps(connection)
             try:
-                with _transaction(connection):
+                with _transaction(connection, records_only):
                     yield connection
             except FeaturestoreError:
                 if is_new:
@@ -66,7 +77,9 @@ def write(
                     warn(message)
             # The log is folded in, so that a copy of the one file is whole.
             connection.execute("CHECKPOINT")
-            mark_checked(path)
+            findings.forget(vetting.file_state, path)
+            if is_settled or not records_only:
+                vetting.mark_settled(path)
     except (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
         raise FeaturestoreError(
             f"Writing to {path} failed: {error}\nThe store holds all that it held before. "
@@ -75,12 +88,13 @@ def write(
 
 
 @contextmanager
-def _transaction(connection: Connection) -> Iterator[None]:
+def _transaction(connection: Connection, records_only: bool = False) -> Iterator[None]:
     """Closing the connection after an error rolls back."""
     connection.begin()
     yield
-    texts.refresh(connection)
-    regeneration.regenerate(connection)
+    if not records_only:
+        texts.refresh(connection)
+        regeneration.regenerate(connection)
     connection.commit()
 
 
@@ -101,9 +115,21 @@ def _upgrade(connection: Connection, version: int) -> None:
         warn(message)
 
 
+def _catch_up(connection: Connection) -> bool:
+    """Copy what was edited in a DuckDB client. Returns whether that could be done."""
+    try:
+        with _transaction(connection, records_only=True):
+            word_values.update(connection, all_features(connection))
+    except word_values.BROKEN as error:
+        connection.rollback()
+        word_values.warn_of_broken(error)
+        return False
+    return True
+
+
 def _take_in(connection: Connection, result: Path) -> None:
     try:
-        with _transaction(connection):
+        with _transaction(connection, records_only=pending.is_run(result)):
             pending.apply(connection, result)
     except FeaturestoreError as error:
         connection.rollback()
@@ -120,17 +146,32 @@ def _create(path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     fresh = beside(path, f"{uuid.uuid4().hex[:8]}.new")
     try:
-        with connect(fresh, read_only=False) as connection:
-            with _transaction(connection):
-                migrations.migrate(connection, 0)
-            connection.execute("CHECKPOINT")
+        _make_empty(fresh)
         if not exists(path):
             beside(path, "wal").unlink(missing_ok=True)  # the log of a store that was deleted
         try:
             os.link(fresh, path)  # unlike a rename, never overwrites a store made meanwhile
         except OSError:
-            if not exists(path):
-                fresh.replace(path)
+            if exists(path):
+                return
+            fresh.replace(path)
+        fresh.unlink(missing_ok=True)
+        vetting.mark_settled(path)
     finally:
         fresh.unlink(missing_ok=True)
         beside(fresh, "wal").unlink(missing_ok=True)
+
+
+def _make_empty(path: Path) -> None:
+    """Every new store is the same, so the cache keeps one to copy."""
+    sources = [checksum(packaged("sql")), __version__, duckdb.__version__]
+    kept = cache_folder("stores", f"empty-{digest(sources)[:16]}")
+    if kept.exists():
+        shutil.copyfile(kept, path)
+        return
+    with connect(path, read_only=False) as connection:
+        with _transaction(connection):
+            migrations.migrate(connection, 0)
+        connection.execute("CHECKPOINT")
+    with suppress(OSError), replacing(kept) as temporary:
+        shutil.copyfile(path, temporary)

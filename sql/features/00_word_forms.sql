@@ -4,6 +4,7 @@
 -- @ form | raw | 110 | category | word | The word in its normal form: in lower case, with straight apostrophes, and without invisible characters or the punctuation at its edges.
 -- @ prefix | raw | 010 | category | letters | The first three characters of the form.
 -- @ suffix | raw | 010 | category | letters | The last three characters of the form.
+-- @copied
 CREATE OR REPLACE VIEW word_forms AS
 WITH lowered AS (
     SELECT *, normal_form(coalesce(nullif(core, ''), word), language_code) AS form

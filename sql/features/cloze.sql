@@ -7,6 +7,7 @@
 -- @ cloze_entropy_bits | cloze | 010 | number | bits | Entropy of the answers that were given, unsmoothed.
 -- @ cloze_modal_answer | cloze | 010 | label | word | The commonest answer; of several, the first in alphabetical order.
 -- @ cloze_modal_p | cloze | 010 | number | probability | The share of the commonest answer, or contextual constraint.
+-- @copied
 CREATE OR REPLACE VIEW cloze AS
 WITH by_answer AS (
     SELECT token_id, corpus, answer, correct, sum(n)::BIGINT AS given

@@ -8,17 +8,18 @@ from pathlib import Path
 from featurestore.errors import FeaturestoreError
 from featurestore.ingest.placing.claims import file_stem
 from featurestore.readers.archives import PACKED_SUFFIX
+from featurestore.store.base.files import matching
 
 RECORDINGS, AREA_FILES = "*.[aA][sS][cC]", "*.[iI][aA][sS]"
 
 
 def only(kind: str, path: Path) -> str | None:
     """The glob `kind`, if this is a folder with such files: an experiment's has many others."""
-    return kind if path.is_dir() and any(_files(path, kind)) else None
+    return kind if _files(path, kind) else None
 
 
 def _files(folder: Path, kind: str) -> list[Path]:
-    return sorted([*folder.rglob(kind), *folder.rglob(f"{kind}.gz")])
+    return sorted([*matching(folder, f"**/{kind}"), *matching(folder, f"**/{kind}.gz")])
 
 
 def beside(paths: Sequence[Path]) -> list[Path]:

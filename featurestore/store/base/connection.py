@@ -14,8 +14,8 @@ import duckdb
 from featurestore.errors import FeaturestoreError, StoreLockedError
 from featurestore.options import Db
 from featurestore.progress import note
-from featurestore.store.base import migrations
-from featurestore.store.base.location import beside, store_path
+from featurestore.store.base import migrations, vetting
+from featurestore.store.base.location import store_path
 from featurestore.store.base.quoting import literal
 
 if TYPE_CHECKING:
@@ -35,7 +35,6 @@ SETTINGS: dict[str, Any] = {
     "storage_compatibility_version": "v1.2.0",  # what DuckDB 1.x clients, R's too, can open
 }
 CLOSED_OFF = {"enable_external_access": False, "lock_configuration": True}
-_checked: dict[Path, tuple[object, ...]] = {}  # the state of each file when it was found safe
 _HELD = re.compile(r"conflicting lock|could not set lock|used by another process", re.IGNORECASE)
 _HELD_HERE = re.compile(r"different configuration|unique file handle conflict", re.IGNORECASE)
 
@@ -111,22 +110,6 @@ def _not_a_store(path: Path) -> FeaturestoreError:
     )
 
 
-def is_checked(path: Path) -> bool:
-    """Whether the file is as it was when this process last found it safe."""
-    return _checked.get(path) == _state(path)
-
-
-def mark_checked(path: Path) -> None:
-    """Note that the file is safe. Call it while connected, so that nobody else can write."""
-    _checked[path] = _state(path)
-
-
-def _state(path: Path) -> tuple[object, ...]:
-    status = path.stat()
-    has_log = beside(path, "wal").exists() and object()  # which equals no earlier state
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns, has_log
-
-
 def _refuse_shadows(connection: Connection, path: Path) -> None:
     listed = "SELECT function_name FROM system.main.duckdb_functions() WHERE {} internal"
     # Names are compared here, as any function that SQL would call may be one of them.
@@ -143,7 +126,7 @@ def _refuse_shadows(connection: Connection, path: Path) -> None:
 
 def checked_version(connection: Connection, path: Path) -> int:
     """The store's format version, once it is known to be a store that is safe to use."""
-    if not is_checked(path):
+    if not vetting.is_safe(path):
         _refuse_shadows(connection, path)
     version = migrations.stored_version(connection)
     if version is None:
@@ -153,7 +136,7 @@ def checked_version(connection: Connection, path: Path) -> int:
             f"{path} has format version {version}, from a newer featurestore; this one reads up "
             f"to {migrations.latest_version()}. The file was left as it is. Upgrade featurestore."
         )
-    mark_checked(path)
+    vetting.mark_safe(path)
     return version
 
 

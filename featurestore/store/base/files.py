@@ -1,4 +1,4 @@
-"""Checksums of input files, and output files that appear whole or not at all."""
+"""Finding input files, their checksums, and output files that appear whole or not at all."""
 
 import glob
 import hashlib
@@ -12,6 +12,7 @@ from pathlib import Path
 
 from featurestore.errors import FeaturestoreError
 from featurestore.options import PathLike
+from featurestore.store.base.findings import noted
 from featurestore.store.base.location import cache_folder
 
 # Smaller files are hashed every time, which is quick and trusts no clock.
@@ -23,12 +24,32 @@ def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
 
 
+@noted
+def is_file(path: Path) -> bool:
+    """`Path.is_file`, where a build's choice hangs on it."""
+    return path.is_file()
+
+
+@noted
+def matching(folder: Path, pattern: str) -> list[Path]:
+    """The files of a path or a glob that starts from a recipe's folder."""
+    path = folder / Path(pattern).expanduser()
+    if path.exists():
+        return [path]
+    root = Path(path.anchor) if Path(pattern).expanduser().is_absolute() else folder
+    return sorted(root.glob(path.relative_to(root).as_posix()))
+
+
+@noted
 def checksum(path: PathLike) -> str:
     """SHA-256 of a file, or of a folder's names and files."""
-    path = Path(path)
+    return _checksum(Path(path))
+
+
+def _checksum(path: Path) -> str:
     if path.is_dir():
         files = (file for file in path.rglob("*") if file.is_file())
-        return digest({file.relative_to(path).as_posix(): checksum(file) for file in files})
+        return digest({file.relative_to(path).as_posix(): _checksum(file) for file in files})
     if not path.exists():
         raise FeaturestoreError(f"{path} does not exist. Check its name and its folder.")
     status = path.stat()

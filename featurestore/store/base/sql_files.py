@@ -1,7 +1,8 @@
 """The built-in features and sets, as the files of `sql/` declare them.
 
 A file holds one view. Its opening comment describes the view, and each line of the form
-`-- @ name | group | span | kind | unit | description` declares a column as a feature.
+`-- @ name | group | span | kind | unit | description` declares a column as a feature. With the
+line `-- @copied`, the store keeps the values of a slow view in place of running it in every query.
 """
 
 import re
@@ -26,6 +27,7 @@ class ViewFile:
     description: str
     statement: str
     columns: tuple[Column, ...]
+    is_copied: bool
 
 
 def _column(declaration: str) -> Column:
@@ -41,7 +43,8 @@ def _view_file(path: Path) -> ViewFile:
     [view] = re.findall(r"^CREATE OR REPLACE VIEW (\w+)", text, re.MULTILINE)
     comment = re.findall(r"^-- ([^@].*)$", text[: text.index("CREATE OR")], re.MULTILINE)
     columns = tuple(map(_column, re.findall(r"^-- @ (.*)$", text, re.MULTILINE)))
-    return ViewFile(f"sql/{path.parent.name}/{path.name}", view, " ".join(comment), text, columns)
+    name, is_copied = f"sql/{path.parent.name}/{path.name}", "-- @copied" in text.splitlines()
+    return ViewFile(name, view, " ".join(comment), text, columns, is_copied)
 
 
 @cache

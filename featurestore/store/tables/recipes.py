@@ -7,16 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from featurestore.store.base.connection import Connection, records
-from featurestore.store.base.files import checksum
-
-
-def matching(folder: Path, pattern: str) -> list[Path]:
-    """The files of a path or a glob that starts from a recipe's folder."""
-    path = folder / Path(pattern).expanduser()
-    if path.exists():
-        return [path]
-    root = Path(path.anchor) if Path(pattern).expanduser().is_absolute() else folder
-    return sorted(root.glob(path.relative_to(root).as_posix()))
+from featurestore.store.base.files import checksum, matching
 
 
 def relative_name(path: Path, folder: Path) -> str:

@@ -82,6 +82,10 @@ class Views:
         """Make the views that name `name` again whenever `value` changes, as for their comments."""
         self._definitions[name] = self._definitions.get(name, "") + digest(value)
 
+    def redefine(self, name: str, value: object) -> None:
+        """The same for a table that this write has altered, in place of how it began."""
+        self._definitions[name] = digest(value)
+
     def finish(self) -> bool:
         """Keep the digests for the next write. Returns whether any view or table is new."""
         self._digests[""] = digest(self._definitions)

@@ -5,23 +5,17 @@ each view that a change reaches is made again in the same transaction; one that 
 fails that transaction.
 """
 
-from dataclasses import dataclass
-
-from featurestore.store.base.columns import KEYS, Column, split_windowed
-from featurestore.store.base.connection import Connection, records
+from featurestore.store.base.columns import KEYS, split_windowed
+from featurestore.store.base.connection import Connection, column_types
 from featurestore.store.base.quoting import identifier, literal
 from featurestore.store.base.sql_files import view_files
 from featurestore.store.tables import fixations, ngrams, observations
-from featurestore.store.tables.stored_features import relation_name
-from featurestore.store.views import user_views
+from featurestore.store.views import user_views, word_values
 from featurestore.store.views.design_views import put_design_views
+from featurestore.store.views.feature_sources import Feature, all_features, joins
 from featurestore.store.views.making import Views
 from featurestore.store.views.terms import Catalogue
 from featurestore.text.normal_form import sql_macros
-
-# The features that ablations and listings show first, as the TALEP paper orders them.
-_FIRST = ("length", "prefix", "suffix", "form", "eos", "word_id", "sent_id", "text_id")
-_FIRST_GROUPS = ("raw", "frequencies", "linguistic", "complexity")
 
 _COMMON_COLUMNS = {
     "step": "The step that made it.",
@@ -37,30 +31,19 @@ _COMMON_COLUMNS = {
 }
 
 
-@dataclass(frozen=True)
-class _Source:
-    """A relation that gives some columns of `token_features`."""
-
-    relation: str
-    columns: list[Column]
-    origin: str
-    step: str
-
-
 def regenerate(connection: Connection) -> None:
     """Make the views agree with the tables."""
     views = Views(connection)
     statements = ";\n".join([*sql_macros(), *ngrams.view_statements(connection)])
     views.run("ngram_counts", statements, "One row for each n-gram of each source, as words.")
-    sources = []
     for file in view_files("features"):
         views.run(file.view, file.statement, file.description)
-        if file.columns:
-            sources.append(_Source(file.view, list(file.columns), "built-in", file.path))
-    sources += _stored_sources(connection)
-    _write_catalogue(connection, sources)
-    views.put(user_views.BASE, _joined(sources), "token_features, less the columns of sets.")
-    views.depend("base_features", [[c.description for c in source.columns] for source in sources])
+    features = all_features(connection)
+    _write_catalogue(connection, features)
+    word_values.update(connection, features)
+    views.redefine("word_values", column_types(connection, word_values.TABLE))
+    views.put(user_views.BASE, _joined(features), "token_features, less the columns of sets.")
+    views.depend("base_features", [feature.column.description for feature in features])
     put_design_views(views)
     views.put_if_free("fixations", fixations.VIEW, "One row for each fixation.")
 
@@ -80,50 +63,26 @@ def regenerate(connection: Connection) -> None:
         _comment_columns(connection, descriptions)
 
 
-def _stored_sources(connection: Connection) -> list[_Source]:
-    by_table: dict[tuple[str | None, str], _Source] = {}
-    for row in records(connection, "FROM stored_features ORDER BY producer, corpus, position"):
-        source = by_table.setdefault(
-            (row["corpus"], row["producer"]),
-            _Source(relation_name(row["corpus"], row["producer"]), [], "stored", row["step"]),
-        )
-        fields = ("name", "kind", "unit", "feature_group", "description", "span", "additive")
-        source.columns.append(Column(*(row[field] for field in fields)))
-    return list(by_table.values())
+def _joined(features: list[Feature]) -> str:
+    features = [feature for feature in features if feature.column.name not in KEYS]
+    live = (s.relation for feature in features if not feature.is_copied for s in feature.sources)
+    relations = [word_values.TABLE, *dict.fromkeys(live)]
+    columns = (
+        f"s0.{identifier(feature.column.name)}"
+        if feature.is_copied
+        else feature.selected(relations)
+        for feature in features
+    )
+    return f"SELECT tokens.*, {', '.join(columns)} FROM {joins('tokens', relations)}"
 
 
-def _by_name(sources: list[_Source]) -> dict[str, list[tuple[int, Column]]]:
-    """Each feature, in catalogue order, with the numbers of the sources that have it."""
-    found: dict[str, list[tuple[int, Column]]] = {name: [] for name in _FIRST}
-    for number, source in enumerate(sources):
-        for column in source.columns:
-            found.setdefault(column.name.lower(), []).append((number, column))
-    groups = list(dict.fromkeys([*_FIRST_GROUPS, *(has[0][1].group for has in found.values())]))
-    return dict(sorted(found.items(), key=lambda item: groups.index(item[1][0][1].group)))
-
-
-def _joined(sources: list[_Source]) -> str:
-    columns = ["tokens.*"]
-    for name, providers in _by_name(sources).items():
-        if name not in KEYS:
-            values = [f"s{number}.{identifier(column.name)}" for number, column in providers]
-            value = values[0] if len(values) == 1 else f"coalesce({', '.join(values)})"
-            columns.append(f"{value} AS {identifier(providers[0][1].name)}")
-    joins = [
-        f"LEFT JOIN {source.relation} AS s{number} ON s{number}.token_id = tokens.token_id"
-        for number, source in enumerate(sources)
-    ]
-    return f"SELECT {', '.join(columns)} FROM tokens {' '.join(joins)}"
-
-
-def _write_catalogue(connection: Connection, sources: list[_Source]) -> None:
+def _write_catalogue(connection: Connection, features: list[Feature]) -> None:
     rows = []
-    for position, providers in enumerate(_by_name(sources).values()):
-        first, column = providers[0]
-        made_by = "; ".join(sources[number].step for number, _ in providers)
+    for position, feature in enumerate(features):
+        column, made_by = feature.column, "; ".join(source.step for source in feature.sources)
         values = (
             *(column.name, column.group, column.unit, column.description, made_by, column.kind),
-            *(column.span, column.additive, sources[first].origin, False, position),
+            *(column.span, column.additive, feature.sources[0].origin, False, position),
         )
         rows.append(f"({', '.join(map(literal, values))})")
     connection.execute(f"DELETE FROM features; INSERT INTO features VALUES {', '.join(rows)}")

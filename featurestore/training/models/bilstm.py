@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from featurestore.training.encoding import Encoding
+from featurestore.training.models.adam import Adam
 from featurestore.training.models.layers import WordModule, shrinking_optimizer
 from featurestore.training.models.network import Network, Tensors
 
@@ -53,5 +54,5 @@ class Bilstm(Network):
     def build(self) -> nn.Module:
         return BilstmModule(self.encoding)
 
-    def optimizer(self, module: nn.Module) -> torch.optim.Optimizer:
+    def optimizer(self, module: nn.Module) -> Adam:
         return shrinking_optimizer(module, weight_decay=0.7)

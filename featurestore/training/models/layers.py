@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from featurestore.training.encoding import ABSENT, UNKNOWN, Encoding
+from featurestore.training.models.adam import Adam
 from featurestore.training.models.network import Tensors
 
 EMBEDDING = 8
@@ -104,15 +105,18 @@ class WordModule(nn.Module):
         return torch.cat([self.ramps(words.numbers), categories, self.projection(words.vectors)], 1)
 
 
-def shrinking_optimizer(module: nn.Module, weight_decay: float) -> torch.optim.Optimizer:
+def shrinking_optimizer(module: nn.Module, weight_decay: float) -> Adam:
     """AdamW that holds back a `WordModule`'s `embeddings` and `projection`.
 
     Left alone they memorise rare words in two epochs, before the other weights have settled.
     """
     weights = dict(module.named_parameters())
-    groups = [
-        {"params": [weights.pop("embeddings.table.weight")], "lr": 1e-3, "weight_decay": 10.0},
-        {"params": [weights.pop("projection.matrix")], "lr": 1e-3, "weight_decay": 3.0},
-        {"params": list(weights.values()), "lr": 3e-3, "weight_decay": weight_decay},
-    ]
-    return torch.optim.AdamW(groups, fused=True)
+    embeddings, projection = (
+        weights.pop("embeddings.table.weight"),
+        weights.pop("projection.matrix"),
+    )
+    return Adam(
+        ([embeddings], 1e-3, 10.0),
+        ([projection], 1e-3, 3.0),
+        (weights.values(), 3e-3, weight_decay),
+    )

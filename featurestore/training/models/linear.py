@@ -4,6 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from featurestore.training.encoding import Encoding
+from featurestore.training.models.adam import Adam
 from featurestore.training.models.layers import Embeddings, Members
 from featurestore.training.models.network import Network, Tensors, with_missing_flags
 
@@ -34,5 +35,5 @@ class Linear(Network):
     def build(self) -> nn.Module:
         return LinearModule(self.encoding)
 
-    def optimizer(self, module: nn.Module) -> torch.optim.Optimizer:
-        return torch.optim.Adam(module.parameters(), lr=0.01, fused=True)
+    def optimizer(self, module: nn.Module) -> Adam:
+        return Adam((module.parameters(), 0.01, 0.0))

@@ -1,9 +1,9 @@
 """The default model: a few small networks trained side by side and averaged."""
 
-import torch
 from torch import Tensor, nn
 
 from featurestore.training.encoding import Encoding
+from featurestore.training.models.adam import Adam
 from featurestore.training.models.layers import Members, WordModule, shrinking_optimizer
 from featurestore.training.models.network import Network, Tensors
 
@@ -39,5 +39,5 @@ class Mlp(Network):
     def build(self) -> nn.Module:
         return MlpModule(self.encoding)
 
-    def optimizer(self, module: nn.Module) -> torch.optim.Optimizer:
+    def optimizer(self, module: nn.Module) -> Adam:
         return shrinking_optimizer(module, weight_decay=0.1)

@@ -4,6 +4,7 @@ import copy
 import math
 from abc import abstractmethod
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -15,12 +16,14 @@ from featurestore.hardware import has_fast_bfloat16
 from featurestore.progress import progress
 from featurestore.training.encoding import Batch
 from featurestore.training.examples import sentence_starts
+from featurestore.training.models.adam import Optimizer
 from featurestore.training.models.base import Arrays, Model
 from featurestore.training.parts import Part
 
 PREDICTION_WORDS = 2048
 MINIMUM_STEPS = 32  # an epoch; a small corpus gets smaller batches, down to SMALLEST_BATCH
 SMALLEST_BATCH = 16
+SMALL_STEP = 4_000_000  # words × weights, below which a second thread costs more than it saves
 
 
 class Tensors(NamedTuple):
@@ -50,7 +53,7 @@ class Network(Model):
         """A new module, with random weights."""
 
     @abstractmethod
-    def optimizer(self, module: nn.Module) -> torch.optim.Optimizer:
+    def optimizer(self, module: nn.Module) -> Optimizer:
         """What trains it."""
 
     def initialise(self, module: nn.Module, train: Part) -> None:
@@ -61,14 +64,20 @@ class Network(Model):
             torch.manual_seed(seed)
             learner = self.build()
             self.initialise(learner, train)
-            self._train(learner.to(device()), train, dev, np.random.default_rng(seed))
+            size = max(min(self.batch_words, len(train) // MINIMUM_STEPS), SMALLEST_BATCH)
+            with _threads_for(size * sum(weight.numel() for weight in learner.parameters())):
+                self._train(learner.to(device()), train, dev, size, np.random.default_rng(seed))
 
     def _train(
-        self, learner: nn.Module, train: Part, dev: Part | None, shuffle: np.random.Generator
+        self,
+        learner: nn.Module,
+        train: Part,
+        dev: Part | None,
+        size: int,
+        shuffle: np.random.Generator,
     ) -> None:
         self.module = copy.deepcopy(learner) if self.averaging_epochs else learner
         optimizer = self.optimizer(learner)
-        size = max(min(self.batch_words, len(train) // MINIMUM_STEPS), SMALLEST_BATCH)
         horizon = max(self.averaging_epochs * len(train) / size, 1)
         pairs = list(zip(self.module.parameters(), learner.parameters(), strict=True))
         epochs = self.epochs if dev is not None else self.rounds[0]
@@ -95,11 +104,11 @@ class Network(Model):
             self.module.load_state_dict(best)
         learner.zero_grad()
 
-    def _step(self, module: nn.Module, optimizer: torch.optim.Optimizer, words: Tensors) -> None:
+    def _step(self, module: nn.Module, optimizer: Optimizer, words: Tensors) -> None:
         with torch.autocast("cpu", torch.bfloat16, enabled=self.bfloat16 and has_fast_bfloat16()):
             predicted = module(words)
         errors = (predicted.float() - words.targets.nan_to_num()).abs() * words.targets.isfinite()
-        optimizer.zero_grad()
+        module.zero_grad()
         (errors * self.target_weights()).mean().backward()
         optimizer.step()
 
@@ -147,6 +156,16 @@ class Network(Model):
             self.module = self.build()
         self.module.load_state_dict({name: torch.tensor(array) for name, array in arrays.items()})
         self.module.to(device())
+
+
+@contextmanager
+def _threads_for(step: int) -> Iterator[None]:
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1 if step < SMALL_STEP else threads)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def device() -> torch.device:

@@ -1,0 +1,143 @@
+"""From the names given to `build` to recipes and packages, built after what they depend on."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import featurestore
+from featurestore.datasets.manifest import Manifest, catalogue_paths, load
+from featurestore.errors import FeaturestoreError, suggestion
+from featurestore.options import PathLike
+from featurestore.pipeline.ledger import Ledger
+from featurestore.pipeline.receipt import KINDS
+from featurestore.pipeline.recipe_build import RecipeBuild
+from featurestore.pipeline.sections import located_counts, sections_of
+from featurestore.store.base import findings
+from featurestore.store.base.connection import exists, records
+from featurestore.store.base.files import checksum, is_file
+from featurestore.store.reading import read
+from featurestore.store.results import take_in
+from featurestore.store.tables import recipes
+from featurestore.store.tables.ngrams import list_sources, split_counts
+
+
+def _target(name: PathLike, folder: Path) -> Manifest | Path:
+    """A manifest, or the path of a data package. A SQL file is a recipe of its sets."""
+    path = folder / Path(name).expanduser()
+    is_package = is_file(path / "datapackage.json")
+    if not is_package and (known := str(name).lower()) in catalogue_paths():
+        return load(known)
+    if path.is_file() and path.suffix.lower() == ".toml":
+        return Manifest.read(path.resolve())
+    if path.is_file() and path.suffix.lower() == ".sql":
+        return Manifest.of_sets(path.resolve())
+    if is_package or (path.is_file() and path.suffix.lower() == ".json"):
+        return path
+    if path.exists():
+        raise FeaturestoreError(
+            f"{path} is not a recipe (.toml), a set (.sql) or an unzipped data package. "
+            "For texts, reading times or cloze answers, use `featurestore ingest`."
+        )
+    raise FeaturestoreError(
+        f'There is no data set, recipe or file "{name}". {suggestion(str(name), catalogue_paths())}'
+    )
+
+
+def _with_dependencies(
+    target: Manifest | Path, counts: str | None, within: tuple[Path, ...] = ()
+) -> Iterator[tuple[Manifest | Path, str | None]]:
+    """What to build, dependencies first, each with its counts. The outermost choice wins."""
+    if isinstance(target, Manifest):
+        if target.path in within:
+            raise FeaturestoreError(f"{target.path} includes itself. Take it out of `datasets`.")
+        counts = counts or located_counts(target, target.counts)
+        for name in target.datasets:
+            inner = _target(name, target.path.parent)
+            yield from _with_dependencies(inner, counts, (*within, target.path))
+    yield target, counts
+
+
+def _leaves_a_receipt(target: Manifest | Path) -> bool:
+    """A recipe with no steps has something to say at each build."""
+    if isinstance(target, Manifest) and (target.sections or target.datasets):
+        return target.sections.keys() <= KINDS
+    return False
+
+
+@dataclass
+class Builder:
+    """It gathers what `BuildResult` reports."""
+
+    db: Path
+    data: PathLike | None
+    ran: list[str] = field(default_factory=list)
+    removed: list[str] = field(default_factory=list)
+    described: list[str] = field(default_factory=list)
+
+    def build_all(self, names: Sequence[PathLike], counts: str | None) -> None:
+        targets = [_target(name, Path()) for name in names]
+        take_in(self.db)
+        for target in targets:
+            self._build(target, counts)
+
+    def _build(self, target: Manifest | Path, counts: str | None) -> None:
+        plan = list(_with_dependencies(target, counts))
+        manifests = [item for item, _ in plan if isinstance(item, Manifest)]
+        for section in (section for recipe in manifests for section in sections_of(recipe)):
+            section.check()
+        if not all(map(_leaves_a_receipt, (item for item, _ in plan))):
+            findings.spoil()
+        db, before = self.db, self._steps()
+        names = {recipe.path: self._name(recipe.path) for recipe in manifests}
+        for item, its_counts in plan:
+            if isinstance(item, Manifest):
+                name, outermost = names[item.path], names[manifests[-1].path]
+                ledger = Ledger(db, name, outermost, names.values(), self.removed)
+                recipe = RecipeBuild(item, ledger, its_counts, self.data, self._provide_counts)
+                recipe.run()
+                self.described += recipe.described
+            else:
+                featurestore.import_package(item, db=db)
+        ran = [name for name, at in self._steps() if (name, at) not in before]
+        self.ran += [name for name in ran if name not in self.ran]
+
+    def _name(self, path: Path) -> str:
+        """What the store calls a recipe. It keeps its name when it is moved, or only renamed."""
+        if path in catalogue_paths().values():
+            return path.stem
+        store = self.db
+        name, known = recipes.relative_name(path, store.parent), []
+        if exists(store):
+            with read(store) as connection:
+                known = records(connection, "FROM stored.recipes WHERE path NOTNULL")
+        same = [row for row in known if row["recipe"] == name or row["path"] == str(path)] or [
+            row
+            for row in known
+            if not recipes.recipe_file(row, store)
+            and json.loads(row["checksums"]).get("") == checksum(path)
+        ]
+        return str(same[0]["recipe"]) if same else name
+
+    def _steps(self) -> list[tuple[str, object]]:
+        if not exists(self.db):
+            return []
+        with read(self.db) as connection:
+            return connection.execute(
+                "SELECT name, finished_at FROM steps ORDER BY step_no"
+            ).fetchall()
+
+    def _provide_counts(self, counts: str) -> None:
+        """Counts that the store has are used as they are, so their text is not needed again."""
+        present = ["wordfreq"]
+        if exists(self.db):
+            with read(self.db) as connection:
+                present += [source.source for source in list_sources(connection)]
+        if counts.lower() in map(str.lower, present) or split_counts(counts)[1]:
+            return
+        available = [name for name in catalogue_paths() if load(name).ngrams]
+        if counts not in available:
+            raise FeaturestoreError(
+                f'There are no counts "{counts}". {suggestion(counts, [*present, *available])}'
+            )
+        self._build(load(counts), None)
