@@ -10,6 +10,8 @@ from collections.abc import Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import LazyLoader
 
+from featurestore.store.base import engines
+
 # scipy imports every part of numpy, these too, and never uses them.
 DEFERRED = ("numpy.f2py", "numpy.testing")
 
@@ -20,6 +22,7 @@ def shorten() -> None:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     sys.meta_path.insert(0, _Imports())
+    engines.keep_running()
 
 
 class _Imports:

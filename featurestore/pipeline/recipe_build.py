@@ -204,7 +204,7 @@ class RecipeBuild:
                 note(f"There is no corpus {name} for {self.recipe.name} to describe.")
             describes = self.corpora or self._has_no_steps
             if found and describes and not fields.items() <= vars(found).items():
-                with write(self.db) as connection:
+                with write(self.db, records_only=True) as connection:
                     put_corpus(connection, found.corpus, **fields)
                 self.described += [found.corpus] if self._has_no_steps else []
             # A recipe that names no counts takes back only those that it chose before.

@@ -34,7 +34,8 @@ class Rows(list[tuple[Any, ...]]):
 @contextmanager
 def querying(db: Db, allow_files: bool = False) -> Iterator[Connection]:
     """A read-only connection for the user's own SQL, whose errors say what to do."""
-    with read(db, allow=allow_files) as connection:
+    # Were the file only attached, the SQL could attach it again for writing.
+    with read(db, allow=allow_files, settings={}) as connection:
         try:
             yield connection
         except duckdb.PermissionException as error:

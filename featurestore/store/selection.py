@@ -68,14 +68,17 @@ def _other_columns(connection: Connection, corpus: str) -> list[Term]:
         for name, sql_type in observations.reading_columns(connection, corpus, "covariate").items()
     ]
     # Everything that we create carries a comment.
-    rows = connection.execute("""
+    made_by_user = """
+        SELECT table_name FROM duckdb_tables() WHERE comment IS NULL AND schema_name = 'main'
+        UNION ALL SELECT view_name FROM duckdb_views()
+        WHERE comment IS NULL AND schema_name = 'main' AND NOT internal
+    """
+    query = f"""
         SELECT table_name, column_name, data_type FROM duckdb_columns()
-        WHERE schema_name = 'main' AND table_name IN (
-            SELECT table_name FROM duckdb_tables() WHERE comment IS NULL
-            UNION SELECT view_name FROM duckdb_views() WHERE comment IS NULL AND NOT internal
-        )
+        WHERE schema_name = 'main' AND table_name IN ({made_by_user})
         QUALIFY bool_or(column_name = 'token_id') OVER (PARTITION BY table_name)
-    """).fetchall()
+    """
+    rows = connection.execute(query).fetchall() if scalar(connection, made_by_user) else []
     for table, name, sql_type in rows:
         if name not in KEYS:
             terms.append(Term(name, "user", kind_of(sql_type), (0,), source=identifier(table)))
@@ -186,9 +189,11 @@ def _refuse_measures(connection: Connection, corpus: str, features: FeatureList)
     measures = {
         name.lower() for name in observations.reading_columns(connection, corpus, "measure")
     }
-    measures -= {name.lower() for name in column_types(connection, "token_features")}
     for item in items_of(features):
-        if (name := item.partition("@")[0]).lower() in measures:
+        name = item.partition("@")[0]
+        if name.lower() in measures and name.lower() not in map(
+            str.lower, column_types(connection, "token_features")
+        ):
             raise FeaturestoreError(
                 f"{name} is a reading measure of {corpus}, not a feature. Give it to --target; "
                 "to predict from it, define a column from `readings` with `featurestore define`."

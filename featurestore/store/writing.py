@@ -41,7 +41,7 @@ def write(
     """A connection whose changes land together or not at all. It creates or upgrades the store.
 
     It keeps all other programs out, so compute first. Don't call `read` inside the block.
-    With `records_only`, it may change runs, steps and recipes, but nothing that a view reads.
+    With `records_only`, it may change runs, steps and descriptions, but nothing that a view reads.
     """
     path = store_path(db)
     try:

@@ -4,8 +4,9 @@ import os
 import random
 import re
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +15,7 @@ import duckdb
 from featurestore.errors import FeaturestoreError, StoreLockedError
 from featurestore.options import Db
 from featurestore.progress import note
-from featurestore.store.base import migrations, vetting
+from featurestore.store.base import engines, migrations, vetting
 from featurestore.store.base.location import store_path
 from featurestore.store.base.quoting import literal
 
@@ -39,37 +40,44 @@ _HELD = re.compile(r"conflicting lock|could not set lock|used by another process
 _HELD_HERE = re.compile(r"different configuration|unique file handle conflict", re.IGNORECASE)
 
 
+@contextmanager
 def connect(
     path: Path,
     *,
     read_only: bool,
     allow: Sequence[Path] | bool = (),
     settings: Mapping[str, Any] | None = None,
-) -> Connection:
+) -> Iterator[Connection]:
     """Connect with the configuration locked, and with no access to files outside `allow`.
 
-    `allow` lists folders, or is True for all. While another program holds the file, retry.
+    `allow` lists folders, or is True for all. With `settings`, even empty ones, DuckDB is started
+    on the file itself. While another program holds the file, retry.
     """
     config = {**SETTINGS, **(settings or {})}
-    if not allow:
-        config |= CLOSED_OFF
-    connection = _connect_when_free(path, read_only, config)
-    connection.execute("SET enable_progress_bar = false")  # it would print among the results
-    if allow:
-        if allow is not True:
-            folders = ", ".join(literal(Path(folder).resolve()) for folder in allow)
-            connection.execute(f"SET allowed_directories = [{folders}]")
-            connection.execute("SET enable_external_access = false")
-        connection.execute("SET lock_configuration = true")
-    return connection
+    opened: Callable[[], AbstractContextManager[Connection]]
+    if not allow and settings is None and engines.can_attach(path):
+        opened = partial(engines.attached, path, read_only, config)
+    else:
+        config |= {} if allow else CLOSED_OFF
+        opened = partial(duckdb.connect, path, read_only=read_only, config=config)
+    with ExitStack() as stack:
+        connection = _when_free(path, lambda: stack.enter_context(opened()))
+        connection.execute("SET enable_progress_bar = false")  # it would print among the results
+        if allow:
+            if allow is not True:
+                folders = ", ".join(literal(Path(folder).resolve()) for folder in allow)
+                connection.execute(f"SET allowed_directories = [{folders}]")
+                connection.execute("SET enable_external_access = false")
+            connection.execute("SET lock_configuration = true")
+        yield connection
 
 
-def _connect_when_free(path: Path, read_only: bool, config: dict[str, Any]) -> Connection:
+def _when_free(path: Path, opened: Callable[[], Connection]) -> Connection:
     patience = float(os.environ.get("FEATURESTORE_LOCK_SECONDS", LOCK_SECONDS))
     started, told = time.monotonic(), False
     while True:
         try:
-            return duckdb.connect(path, read_only=read_only, config=config)
+            return opened()
         except duckdb.Error as error:
             if _HELD_HERE.search(str(error)):
                 raise StoreLockedError(

@@ -1,6 +1,6 @@
 """The design of an experiment: which of its columns a store has, and for which rows."""
 
-from featurestore.store.base.connection import Connection
+from featurestore.store.base.connection import Connection, scalar
 
 WORD_DESIGN = {
     "item": "The item, of which each condition is a version.",
@@ -14,6 +14,8 @@ DESIGN_VIEW = "stored.word_design"
 
 def stimulus_types(connection: Connection) -> dict[str, dict[str, str]]:
     """For each corpus, the columns that its stimuli fill. Whole numbers are INTEGER."""
+    if not scalar(connection, "SELECT 1 FROM stimulus_design LIMIT 1"):
+        return {}
     tests = (f"bool_and({name} SIMILAR TO '0|-?[1-9]\\d{{0,8}}')" for name in WORD_DESIGN)
     query = f"""
         SELECT corpus, {", ".join(tests)} FROM stimulus_design JOIN tokens USING (token_id)
@@ -32,9 +34,9 @@ def stimulus_types(connection: Connection) -> dict[str, dict[str, str]]:
 def on_words(connection: Connection) -> list[str]:
     """The design's columns in `token_features`: those with values, whose names no feature has."""
     query = """
-        (SELECT lower(name) FROM reading_columns WHERE role = 'covariate' UNION SELECT unnest(?))
-        EXCEPT SELECT lower(name) FROM features
+        SELECT lower(name), false FROM reading_columns WHERE role = 'covariate'
+        UNION ALL SELECT lower(name), true FROM features
     """
-    stimuli = [name for types in stimulus_types(connection).values() for name in types]
-    found = {name for (name,) in connection.execute(query, [[*stimuli, ""]]).fetchall()}
-    return [name for name in WORD_DESIGN if name in found]
+    rows = set(connection.execute(query).fetchall())
+    rows |= {(name, False) for types in stimulus_types(connection).values() for name in types}
+    return [name for name in WORD_DESIGN if (name, False) in rows and (name, True) not in rows]

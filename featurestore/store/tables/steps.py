@@ -211,22 +211,26 @@ def stale_steps(connection: Connection, *, sets: bool = True) -> dict[str, str]:
     rows = records(connection, "SELECT name, command, inputs FROM steps ORDER BY step_no")
     inputs = {row["name"]: json.loads(row["inputs"]) for row in rows}
     present = resource_digests(connection, {r for i in inputs.values() for r in i["resources"]})
-    stale, recipe_of = {}, listing_recipes(connection)
-    for row in rows:
+    changed = {
+        name: resource
+        for name in inputs
+        for resource, was in inputs[name]["resources"].items()
+        # What was computed from counts stays true when the counts are removed.
+        if was == _LOST or present[resource] not in (was, None)
+    }
+    stale, recipe_of = {}, listing_recipes(connection) if changed else {}
+    for row in (row for row in rows if row["name"] in changed):
         name, command = row["name"], row["command"]
         if own_name := inputs[name].get("options", {}).get("name"):
             command += f" --name {own_name}"
         fix = f"Run `featurestore {command}` again, as before."
         if name in recipe_of:
             fix = f"Building {recipe_of[name]} runs it again."
-        for resource, was in inputs[name]["resources"].items():
-            kind, _, owner = resource.partition(":")
-            # What was computed from counts stays true when the counts are removed.
-            if was == _LOST or present[resource] not in (was, None):
-                stale[name] = (
-                    f'"{name}" is stale: the {"words" if kind == "tokens" else kind} of {owner} '
-                    f"changed after it ran. {fix}"
-                )
+        kind, _, owner = changed[name].partition(":")
+        stale[name] = (
+            f'"{name}" is stale: the {"words" if kind == "tokens" else kind} of {owner} '
+            f"changed after it ran. {fix}"
+        )
     return stale | _stale_sets(connection, stale) if stale and sets else stale
 
 

@@ -18,15 +18,16 @@ def put_design_views(views: Views) -> None:
 
 def _word_design(connection: Connection) -> str:
     """The readings count where all of them agree, and otherwise the stimuli."""
+    stimuli = stimulus_types(connection)
     parts = [
         f"""
         SELECT token_id, 2 AS rank, {", ".join(f"{n}::{t} AS {n}" for n, t in types.items())}
         FROM stimulus_design JOIN tokens USING (token_id) WHERE corpus = {literal(corpus)}
         """
-        for corpus, types in stimulus_types(connection).items()
+        for corpus, types in stimuli.items()
         if types
     ]
-    names = {name for types in stimulus_types(connection).values() for name in types}
+    names = {name for types in stimuli.values() for name in types}
     query = """
         SELECT corpus, lower(name) AS name FROM reading_columns
         WHERE role = 'covariate' AND lower(name) IN ? ORDER BY ALL
