@@ -5,6 +5,7 @@
 -- @ has_digit | orthography | 010 | number | 0 or 1 | It holds a digit.
 -- @ punctuation_before | orthography | 010 | number | 0 or 1 | Punctuation or a symbol is attached to its start.
 -- @ punctuation_after | orthography | 110 | number | 0 or 1 | Punctuation or a symbol is attached to its end.
+-- @copied
 CREATE OR REPLACE VIEW word_shapes AS
 SELECT
     token_id,

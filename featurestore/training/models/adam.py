@@ -22,7 +22,7 @@ class Adam:
     """AdamW with torch's defaults. Each group is its weights, learning rate and weight decay."""
 
     def __init__(self, *groups: tuple[Iterable[Tensor], float, float]) -> None:
-        self.groups = [([_state(w) for w in weights], *rates) for weights, *rates in groups]
+        self.groups = [(list(map(_state, weights)), rate, decay) for weights, rate, decay in groups]
 
     @torch.no_grad()
     def step(self) -> None:
