@@ -21,8 +21,8 @@ def scripts(data: Path, work: str) -> dict[str, list[list[object]]]:
     """The commands of each benchmark."""
     ngram_steps = ("prepare", "kenlm", "speed")
     return {
-        "startup": [["startup.py"]],
-        "report": [["report.py"]],
+        "everyday": [["everyday.py"]],
+        "wide-stores": [["wide_stores.py"], ["wide_stores.py", "natural-stories"]],
         "ingest": [["ingest.py", data]],
         "alignment": [["alignment.py", data]],
         "fixations": [["fixations.py", data]],

@@ -41,7 +41,7 @@ def test_each_kind_of_change_is_built(recipe, db):
         lambda: (recipe.parent / "texts/b.txt").write_text("It ran."),
         lambda: (recipe.parent / "texts/b.txt").unlink(),
         lambda: recipe.write_text(recipe.read_text().replace("length", "zipf")),
-        lambda: featurestore.remove(set="mine", db=db),
+        lambda: featurestore.remove(set_name="mine", db=db),
         db.unlink,
     ):
         change()
