@@ -1,12 +1,15 @@
 """CSV, TSV and their kin.
 
-Arrow parses a file in which every line is one plain record, which is nearly every large file.
-Anything else is read line by line, where each oddity is either understood or named.
+Arrow parses each block in which every line is one plain record, as in nearly every large file.
+Any other is read line by line, where each oddity is either understood or named.
 """
 
 import re
+from collections import deque
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import islice
+from functools import cached_property
+from itertools import chain, islice, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +19,7 @@ from pyarrow import csv
 from featurestore import limits
 from featurestore.errors import FeaturestoreError
 from featurestore.progress import warn
+from featurestore.readers.chunks import Again
 from featurestore.readers.dialect import Dialect, guess_delimiter, named_delimiter, sample_records
 from featurestore.readers.layout import NUMBER, SAMPLE_ROWS, find_header, given_names
 from featurestore.readers.table import Header, Lines, Table, check_cells, check_width
@@ -26,17 +30,21 @@ NO_DELIMITER = "\x1f"
 UNWRITTEN = ["Approve", "Reject"]
 BLOCK_BYTES = 2**23
 BATCH_ROWS = 50_000
+_NOTE = "is a note, not a row, and is left out"
+_SHORT = "has fewer cells than the header; the last are taken as empty"
 
 
 def read_delimited(
-    text: str, name: str, *, delimiter: str | None, header: Header, multiline: bool
-) -> Table:
-    """The rows below the header, untrimmed. `multiline` says that cells may well span lines."""
-    if declared := SEP_LINE.match(text):
-        delimiter = delimiter or declared[1]
-        text = text[declared.end() - 1 :]
-    text = text.rstrip("\n")
-    head = _head(text, name)
+    text: Iterable[str], name: str, *, delimiter: str | None, header: Header, multiline: bool
+) -> Iterator[Table]:
+    """The rows below the header, untrimmed, from blocks of lines that can be read more than once.
+
+    `multiline` says that cells may well span lines.
+    """
+    skipped = 0
+    if declared := SEP_LINE.match(next(iter(text))):
+        delimiter, skipped = delimiter or declared[1], declared.end() - 1
+    head = _head(_blocks(text, skipped), name)
     delimiter = named_delimiter(delimiter) if delimiter else guess_delimiter(head)
     dialect = Dialect(delimiter or NO_DELIMITER)
     sample = sample_records(head, dialect)
@@ -47,24 +55,41 @@ def read_delimited(
         first, names = _header(sample, head, dialect, name)
     elif header:
         names = given_names(header, len(next(filter(any, sample), header)), name)
-    body = text[sum(len(line) + 1 for line in head[:first]) :]
-    if dialect.delimiter == "\t" and '"' in body and _quotes_are_text(body, head[:first]):
+    body = Again(lambda: _blocks(text, skipped + sum(len(line) + 1 for line in head[:first])))
+    if dialect.delimiter == "\t" and _quotes_are_text(body, head[:first]):
         dialect = replace(dialect, quoting=False)
-    parsed = _parse_plain(body, dialect, len(names or sample[0]))
-    if parsed is not None:
-        lines = np.arange(first + 1, first + 1 + parsed.num_rows, dtype=np.int64)
-    else:
-        parsed, lines = _LineReader(body, first + 1, dialect, names, name, multiline).read()
-    parsed = parsed.rename_columns(names or given_names(False, parsed.num_columns, name))
-    return Table(name, parsed, lines, delimiter=delimiter)
+    reader = _LineReader(body, first + 1, dialect, names, name, multiline)
+    width = len(names or sample[0])
+    # With no header to say what a row is, one odd line puts all the others in doubt.
+    if not names and any(_parse_plain(block, dialect, width) is None for block in body):
+        width = 0
+    yield Table(name, pa.table({}), np.empty(0, dtype=np.int64))  # in case no row follows
+    for parsed, lines in reader.read(width):
+        parsed = parsed.rename_columns(names or given_names(False, parsed.num_columns, name))
+        yield Table(name, parsed, lines, delimiter=delimiter)
 
 
-def _head(text: str, name: str) -> list[str]:
+def _blocks(text: Iterable[str], skipped: int) -> Iterator[str]:
+    """The text from a character on, without the line ends between its blocks or after the last."""
+    for block, following in pairwise(chain(text, [""])):
+        if skipped < len(block) or not following:
+            yield block[skipped:-1] if following else block[skipped:].rstrip("\n")
+        skipped = max(0, skipped - len(block))
+
+
+def _lines(blocks: Iterable[str]) -> Iterator[str]:
+    for block in blocks:
+        *first, rest = block.split("\n", SAMPLE_ROWS)
+        yield from first
+        yield from rest.split("\n")
+
+
+def _head(blocks: Iterable[str], name: str) -> list[str]:
     """The first lines. If they end within a quoted cell, such as a story, so does its last line."""
-    head = text.split("\n", SAMPLE_ROWS)
-    rest = head.pop() if len(head) > SAMPLE_ROWS else ""
+    lines = _lines(blocks)
+    head = list(islice(lines, SAMPLE_ROWS))
     if sum(line.count('"') for line in head) % 2:
-        head += islice((line for line in rest.split("\n") if line.count('"') % 2), 1)
+        head += islice((line for line in lines if line.count('"') % 2), 1)
     for number, line in enumerate(head, 1):
         if len(line) > limits.LINE_BYTES:
             raise FeaturestoreError(
@@ -92,21 +117,28 @@ def _header(
     return dialect.record_end(head, index) + 1, names
 
 
-def _quotes_are_text(body: str, above: list[str]) -> bool:
+def _quotes_are_text(body: Iterable[str], above: list[str]) -> bool:
     """Many programs write a TSV without quoting, and then `"Yes"` is a word with its quotes."""
-    if above and above[-1].startswith('"'):
+    if (above and above[-1].startswith('"')) or not any('"' in block for block in body):
         return False
-    cells = [cell for line in body.split("\n") if '"' in line for cell in line.split("\t")]
-    quoted = [cell for cell in cells if '"' in cell]
-    if any('""' in cell for cell in quoted):
-        return False
-    if any(cell.count('"') % 2 for cell in quoted):
+    n_lines = n_quoted = 0
+    unpaired = opening = needless = False
+    needed = True
+    for block in body:
+        lines = block.split("\n")
+        quoted = [cell for line in lines if '"' in line for cell in line.split("\t") if '"' in cell]
+        n_lines, n_quoted = n_lines + len(lines), n_quoted + len(quoted)
+        for cell in set(quoted):
+            if '""' in cell:
+                return False
+            unpaired |= (is_odd := cell.count('"') % 2 == 1)
+            opening |= is_odd and cell.startswith('"')
+            needless = needless or bool(re.fullmatch(r'"[^,;]*"', cell))
+            needed = needed and bool(re.fullmatch(r'".*[,;].*"', cell))
+    if unpaired:
         # An open quote is settled row by row, unless nothing could start a cell of several lines.
-        return not any(cell.startswith('"') and cell.count('"') % 2 for cell in quoted) or any(
-            re.fullmatch(r'"[^,;]*"', cell) for cell in quoted
-        )
-    in_every_row = len(quoted) > body.count("\n")
-    return not in_every_row and not all(re.fullmatch(r'".*[,;].*"', cell) for cell in quoted)
+        return not opening or needless
+    return n_quoted < n_lines and not needed
 
 
 def _parse_plain(body: str, dialect: Dialect, width: int) -> pa.Table | None:
@@ -139,15 +171,18 @@ class _LineReader:
 
     def __init__(
         self,
-        body: str,
+        body: Iterable[str],
         first_line: int,
         dialect: Dialect,
         names: list[str],
         name: str,
         multiline: bool,
     ) -> None:
-        self.lines = body.split("\n")
-        self.size = len(body)
+        self.body = body
+        self.blocks = iter(body)
+        self.lines: list[str] = []  # those at hand
+        self.passed = 0  # how many came before them
+        self.rows_so_far = 0
         self.widest = len(names)
         self.first_line = first_line
         self.dialect = dialect
@@ -155,37 +190,73 @@ class _LineReader:
         self.written = self.width - len(UNWRITTEN) * (names[-2:] == UNWRITTEN)
         self.name = name
         self.multiline = multiline
-        self.notes: list[int] = []
-        self.short: list[int] = []
-        self.last_row = max(
-            (at for at in range(len(self.lines))[-SAMPLE_ROWS:] if self._is_divided(at)), default=0
+        self.oddities: dict[str, tuple[int, int]] = {}  # the first line of each, and their number
+
+    @cached_property
+    def size(self) -> int:
+        return sum(len(block) + 1 for block in self.body) - 1
+
+    @cached_property
+    def last_row(self) -> int:
+        """The last line that has a delimiter, if it is near the end."""
+        count, last = 0, deque[str](maxlen=SAMPLE_ROWS)
+        for block in self.body:
+            count += block.count("\n") + 1
+            last.extend(block.rsplit("\n", SAMPLE_ROWS))
+        numbered = enumerate(last, count - len(last))
+        return max(
+            (at for at, line in numbered if self.dialect.delimiter in line.strip()), default=0
         )
 
-    def _is_divided(self, position: int) -> bool:
-        return self.dialect.delimiter in self.lines[position].strip()
+    def read(self, plain_width: int) -> Iterator[tuple[pa.Table, Lines]]:
+        """Batches of rows, and the line of each. Arrow is tried on each block, at this width."""
+        for block in self.blocks:
+            if (parsed := _parse_plain(block, self.dialect, plain_width)) is None:
+                yield from self._by_line(block)
+                continue
+            yield parsed, np.arange(parsed.num_rows, dtype=np.int64) + self.passed + self.first_line
+            self.passed += block.count("\n") + 1
+            self.rows_so_far += parsed.num_rows
+        for what in (_NOTE, _SHORT):
+            if what in self.oddities:
+                line, count = self.oddities[what]
+                more = f" (and {count - 1:,} more)" if count > 1 else ""
+                warn(f"{self.name}, line {line}{more} {what}.")
 
-    def read(self) -> tuple[pa.Table, Lines]:
-        batches, rows, starts, start = [], [], [], 0
+    def _by_line(self, block: str) -> Iterator[tuple[pa.Table, Lines]]:
+        self.lines, rows, starts, start = block.split("\n"), [], [], 0
         while start < len(self.lines):
+            if self.dialect.quoting and self.lines[start].count('"') % 2:
+                start = self._with_next_quote(start)
             cells, end = self._record(start)
             if len(cells) == self.width or (cells := self._fitted(cells, start)):
                 rows.append(cells)
-                starts.append(start)
-            if len(rows) == BATCH_ROWS:
-                batches.append(self._batch(rows, len(starts)))
-                rows = []
+                starts.append(self.passed + start + self.first_line)
             start = end + 1
-        batches.append(self._batch(rows, len(starts)))
-        self._report(self.notes, "is a note, not a row, and is left out")
-        self._report(self.short, "has fewer cells than the header; the last are taken as empty")
-        cells = pa.concat_tables(batches, promote_options="default")
-        return cells, np.array(starts, dtype=np.int64) + self.first_line
+            if len(rows) == BATCH_ROWS or (rows and start >= len(self.lines)):
+                self.rows_so_far += len(rows)
+                yield self._batch(rows), np.array(starts, dtype=np.int64)
+                rows, starts = [], []
+        self.passed += len(self.lines)
 
-    def _batch(self, rows: list[list[str]], rows_so_far: int) -> pa.Table:
+    def _with_next_quote(self, start: int) -> int:
+        """Bring the line that may close a quote to hand. Returns where its opening line is now."""
+        if any(self.lines[at].count('"') % 2 for at in range(start + 1, len(self.lines))):
+            return start
+        self.lines, self.passed = self.lines[start:], self.passed + start
+        size = sum(map(len, self.lines)) + len(self.lines)
+        while size <= limits.LINE_BYTES and (block := next(self.blocks, None)) is not None:
+            self.lines += (more := block.split("\n"))
+            size += len(block) + 1
+            if any(line.count('"') % 2 for line in more):
+                break
+        return 0
+
+    def _batch(self, rows: list[list[str]]) -> pa.Table:
         width = self.width or max(map(len, rows), default=0)
         check_width(width, self.name)
         self.widest = max(self.widest, width)
-        check_cells(rows_so_far, self.widest, self.size, self.name)
+        check_cells(self.rows_so_far, self.widest, self.size, self.name)
         fixed = pc.list_slice(
             pa.array(rows, pa.list_(pa.string())), 0, width or 1, return_fixed_size_list=True
         )
@@ -200,10 +271,10 @@ class _LineReader:
         whole = self.dialect.split("\n".join(self.lines[start : end + 1]))
         if self.width and len(whole) not in (self.width, self.written):
             return cells, start
-        rows = [self.dialect.split(line) for line in self.lines[start : end + 1] if line.strip()]
-        if all(len(row) == len(cells) for row in rows) and len(cells) == len(whole):
+        rows = (self.dialect.split(line) for line in self.lines[start : end + 1] if line.strip())
+        patterns = {tuple(bool(NUMBER.fullmatch(cell)) for cell in row) for row in rows}
+        if all(len(pattern) == len(cells) for pattern in patterns) and len(cells) == len(whole):
             # Both readings fit: `"Stop` … `cart"` as words, or one cell that holds delimiters.
-            patterns = {tuple(bool(NUMBER.fullmatch(cell)) for cell in row) for row in rows}
             alike = len(patterns) == 1 and any(*patterns)
             if alike or not self.multiline or self.dialect.delimiter == "\t":
                 return cells, start
@@ -214,9 +285,9 @@ class _LineReader:
         line = self.lines[start]
         if not "".join(cells).strip():
             return []
-        is_footer = len(cells) == 1 and self.width > 2 and start > self.last_row
+        is_footer = len(cells) == 1 and self.width > 2 and self.passed + start > self.last_row
         if line.startswith(("# ", "##", "```")) or line == "#" or is_footer:
-            self.notes.append(start)
+            self._count(_NOTE, start)
             return []
         if not self.width or len(cells) == self.written:
             return cells
@@ -224,18 +295,17 @@ class _LineReader:
             return cells[: self.width]
         if len(cells) < self.width and self.dialect.delimiter == "\t":
             # Editors strip the tabs from the end of a line.
-            self.short.append(start)
+            self._count(_SHORT, start)
             return cells
         if len(cells) < self.width:
             fix = "Write a delimiter for each empty cell, and close any open quote."
         else:
             fix = "Put quotes around a cell that holds the delimiter, or name it with --delimiter."
         raise FeaturestoreError(
-            f"{self.name}, line {start + self.first_line} has {len(cells)} cells, "
+            f"{self.name}, line {self.passed + start + self.first_line} has {len(cells)} cells, "
             f"but the header has {self.width}: {line[:80]}\n{fix}"
         )
 
-    def _report(self, positions: list[int], what: str) -> None:
-        if positions:
-            more = f" (and {len(positions) - 1:,} more)" if positions[1:] else ""
-            warn(f"{self.name}, line {positions[0] + self.first_line}{more} {what}.")
+    def _count(self, what: str, start: int) -> None:
+        line, count = self.oddities.get(what, (self.passed + start + self.first_line, 0))
+        self.oddities[what] = line, count + 1

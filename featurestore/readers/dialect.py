@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
+from featurestore import limits
 from featurestore.errors import FeaturestoreError
 
 # In order of trust: a tab is hardly ever part of a cell, and a comma often is.
@@ -54,12 +55,10 @@ class Dialect:
         for end in range(start + 1, len(lines)):
             if lines[end].count('"') % 2:
                 record = "\n".join(lines[start : end + 1])
-                closes = not any("\n" in cell[0] and not cell[1] for cell in self._scan(record))
-                return end if closes else start
+                cells = self._cell.finditer(record)
+                closes = not any("\n" in cell[0] and not cell[1] for cell in cells)
+                return end if closes and len(record) <= limits.LINE_BYTES else start
         return start
-
-    def _scan(self, record: str) -> list[re.Match[str]]:
-        return list(self._cell.finditer(record))
 
 
 def named_delimiter(name: str) -> str:

@@ -3,8 +3,9 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import zip_longest
 from statistics import median_low
 
@@ -15,6 +16,8 @@ import pyarrow.compute as pc
 from featurestore import limits
 from featurestore.errors import FeaturestoreError
 from featurestore.progress import note, warn
+from featurestore.readers.chunks import Load, Shelf
+from featurestore.readers.long_table import LongTable, Part
 from featurestore.readers.table import Header, Table
 
 SAMPLE_ROWS = 200
@@ -100,24 +103,16 @@ def _blocks(names: Sequence[str], rows: Sequence[Row]) -> list[list[int]]:
     return blocks if any(2 * wordy[at] > filled[at] for at in blocks[0]) else []
 
 
-def split_into_blocks(table: Table) -> list[Table]:
-    """A table's blocks, to be read one after another, or else the table itself."""
+def _side_by_side(table: LongTable, filled: set[int]) -> list[LongTable]:
+    """A table's blocks, to be read one after another, if it has any. `filled` columns have text."""
     if len(set(map(str.casefold, table.columns))) == len(table.columns):
-        return [table]
-    blocks = _blocks(table.columns, _rows(table.cells.slice(0, SAMPLE_ROWS)))
-    gaps = (
-        cells for name, cells in zip(table.columns, table.cells.columns, strict=True) if not name
-    )
-    if not blocks or any(map(_has_text, gaps)):
-        return [table]
+        return []
+    blocks = _blocks(table.columns, _rows(table.between(0, SAMPLE_ROWS).cells))
+    if not blocks or not all(table.columns[at] for at in filled):
+        return []
     note(f"{table.name} has {len(blocks)} blocks side by side, which are read as one list.")
     names = [table.columns[at] for at in blocks[0]]
-    parts = (table.cells.select(block).rename_columns(names) for block in blocks)
-    return [replace(table, cells=part) for part in parts if any(map(_has_text, part.columns))]
-
-
-def _has_text(cells: pa.ChunkedArray) -> bool:
-    return bool(pc.any(pc.not_equal(pc.utf8_trim(cells, PADDING), "")).as_py())
+    return [replace(table.select(block), columns=names) for block in blocks if filled & set(block)]
 
 
 def _distinct(row: list[str]) -> int:
@@ -180,35 +175,79 @@ def given_names(header: Header, width: int, name: str) -> list[str]:
 
 def tidy(table: Table, *, trim: bool) -> Table:
     """Trim cells, and drop empty rows and unnamed empty columns. Names become distinct."""
-    names, columns = [], []
-    has_value = np.zeros(len(table), dtype=bool)
-    for position, (name, cells) in enumerate(zip(table.columns, table.cells.columns, strict=True)):
-        trimmed = pc.utf8_trim(cells, PADDING)
-        sizes = pc.binary_length(trimmed)
-        filled = pc.greater(sizes, 0)
-        _check_size(table, trimmed, pc.max(sizes).as_py() or 0)
-        if not name and not pc.any(filled).as_py():
-            continue
-        column = trimmed if trim else cells
-        if pc.all(filled).as_py() is False:
-            column = pc.if_else(filled, column, None)
-        has_value |= np.asarray(filled.fill_null(False), dtype=bool)
-        names.append(name or f"column{position + 1}")
-        columns.append(column)
-    if not has_value.any():
+    return tidy_parts([table], Shelf(), trim=trim, laid_out=False).whole()
+
+
+def tidy_parts(parts: Iterable[Table], shelf: Shelf, *, trim: bool, laid_out: bool) -> LongTable:
+    """`tidy` for a table that comes in parts. If people `laid_out` its cells, that is undone."""
+    table, filled = _trimmed(parts, shelf, trim)
+    if not laid_out:
+        return _named(table, filled)
+    blocks = [
+        _without_furniture(_named(*_trimmed(block.parts(block.columns), shelf, trim)))
+        for block in _side_by_side(table, filled)
+    ] or [_without_furniture(_named(table, filled))]
+    return replace(blocks[0], stored=[part for block in blocks for part in block.stored])
+
+
+def _trimmed(parts: Iterable[Table], shelf: Shelf, trim: bool) -> tuple[LongTable, set[int]]:
+    """The rows that have a value, and the positions of the columns that have one."""
+    names: list[str] = []
+    stored, filled_columns = [], set()
+    too_long: dict[int, str] = {}
+    for table in parts:
+        names = max(names, table.columns, key=len)
+        columns, has_value = [], np.zeros(len(table), dtype=bool)
+        for position, cells in enumerate(table.cells.columns):
+            trimmed = pc.utf8_trim(cells, PADDING)
+            sizes = pc.binary_length(trimmed)
+            filled = pc.greater(sizes, 0)
+            if longest := pc.max(sizes).as_py():
+                filled_columns.add(position)
+                if (row := _too_long(trimmed, longest)) >= 0:
+                    too_long.setdefault(position, table.place(row))
+            column = trimmed if trim else cells
+            if pc.all(filled).as_py() is False:
+                column = pc.if_else(filled, column, None)
+            has_value |= np.asarray(filled.fill_null(False), dtype=bool)
+            columns.append(column)
+        if has_value.any():
+            table = replace(table, cells=pa.table(columns, names=table.columns)).filter(has_value)
+            loads = [shelf.put(_in_one_array(column)) for column in table.cells.columns]
+            stored.append(Part(len(table), shelf.put(pa.array(table.lines)), loads))
+    if too_long:
+        raise FeaturestoreError(
+            f"{too_long[min(too_long)]}: a cell has more than {limits.CELL_CHARACTERS:,} "
+            "characters. Look for a quote that is never closed, or split the text."
+        )
+    if not stored:
         raise FeaturestoreError(f"{table.name} has no rows of data. Save or export it again.")
-    cells = pa.table(columns, names=_distinct_names(names, table.name))
-    return replace(table, cells=cells).filter(has_value)
+    about = replace(table, cells=pa.table({}), lines=np.empty(0, dtype=np.int64))
+    stored = [_widened(part, len(names)) for part in stored]
+    return LongTable(about, names, stored, shelf), filled_columns
 
 
-def _check_size(table: Table, cells: pa.ChunkedArray, longest_bytes: int) -> None:
-    if longest_bytes > limits.CELL_CHARACTERS:
-        row = pc.index(pc.greater(pc.utf8_length(cells), limits.CELL_CHARACTERS), True).as_py()
-        if row >= 0:
-            raise FeaturestoreError(
-                f"{table.place(row)}: a cell has more than {limits.CELL_CHARACTERS:,} characters. "
-                "Look for a quote that is never closed, or split the text."
-            )
+def _in_one_array(column: pa.ChunkedArray) -> pa.Array:
+    array = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    return array.cast(pa.string())
+
+
+def _widened(part: Part, width: int) -> Part:
+    """Without a header, a later row may have more cells."""
+    lacking = [partial(pa.nulls, part.size, pa.string())] * (width - len(part.columns))
+    return replace(part, columns=[*part.columns, *lacking])
+
+
+def _too_long(cells: pa.ChunkedArray, longest_bytes: int) -> int:
+    if longest_bytes <= limits.CELL_CHARACTERS:
+        return -1
+    return int(pc.index(pc.greater(pc.utf8_length(cells), limits.CELL_CHARACTERS), True).as_py())
+
+
+def _named(table: LongTable, filled: set[int]) -> LongTable:
+    kept = [at for at, name in enumerate(table.columns) if name or at in filled]
+    names = [table.columns[at] or f"column{at + 1}" for at in kept]
+    return replace(table.select(kept), columns=_distinct_names(names, table.name))
 
 
 def _distinct_names(names: list[str], file: str) -> list[str]:
@@ -226,53 +265,55 @@ def _distinct_names(names: list[str], file: str) -> list[str]:
     return list(distinct)
 
 
-def without_furniture(table: Table) -> Table:
+def _without_furniture(table: LongTable) -> LongTable:
     """Leave out, and report, a row of units, repeats of the header and totals at the foot."""
     table = _without_repeated_headers(table)
     if len(table) < 2:
         return table
-    first, *below = _rows(table.cells.slice(0, SAMPLE_ROWS))
+    first, *below = _rows(table.between(0, SAMPLE_ROWS).cells)
     numeric = [2 * sum(_number_pattern(cells)) > len(cells) for cells in zip(*below, strict=True)]
     over_numbers = any(cell and is_numeric for cell, is_numeric in zip(first, numeric, strict=True))
     if over_numbers and _is_units(first):
         warn(f"{table.place(0)} holds units, not data, and is left out.")
-        table = table.take(np.arange(1, len(table)))
+        table = table.without([0])
     end = len(table)
-    while end > 1 and _is_summary(table.cells, end - 1):
+    while end > 1 and _is_summary(table, end - 1):
         end -= 1
         warn(f"{table.place(end)} sums up the rows above it, and is left out.")
-    return table if end == len(table) else table.take(np.arange(end))
+    return table.without(range(end, len(table)))
 
 
 def _rows(cells: pa.Table) -> list[Row]:
     return list(zip(*(column.to_pylist() for column in cells.columns), strict=True))
 
 
-def _without_repeated_headers(table: Table) -> Table:
-    if len(table.columns) < 2 or any(_number_pattern(table.columns)):
+def _without_repeated_headers(table: LongTable) -> LongTable:
+    named = [name for at, name in enumerate(table.columns) if name != f"column{at + 1}"]
+    if len(table.columns) < 2 or not named or any(_number_pattern(table.columns)):
         return table
-    same = pa.scalar(True)
-    for position, name in enumerate(table.columns):
-        if name != f"column{position + 1}":
-            same = pc.and_(same, pc.equal(table.cells[name], name).fill_null(False))
-            if not pc.any(same).as_py():
-                return table
-    if isinstance(same, pa.Scalar):
-        return table
-    note(f"{table.place(pc.index(same, True).as_py())} repeats the header, and is left out.")
-    return table.filter(pc.invert(same))
+    rows, start = [], 0
+    for size, *loads in zip(table.sizes, *map(table.pieces, named), strict=True):
+        same = np.ones(size, dtype=bool)
+        for name, load in zip(named, loads, strict=True):
+            if same.any():
+                same &= np.asarray(pc.equal(load(), name).fill_null(False), dtype=bool)
+        rows += (np.flatnonzero(same) + start).tolist()
+        start += size
+    if rows:
+        note(f"{table.place(rows[0])} repeats the header, and is left out.")
+    return table.without(rows)
 
 
-def _is_summary(cells: pa.Table, position: int) -> bool:
+def _is_summary(table: LongTable, position: int) -> bool:
     """`total` is also a word, so the row must differ in kind from those above it."""
-    row = _rows(cells.slice(position, 1))[0]
+    row = _rows(table.between(position, position + 1).cells)[0]
     words = [cell for cell, n in zip(row, _number_pattern(row), strict=True) if cell and not n]
     if len(words) != 1 or not SUMMARY.fullmatch(words[0].strip()):
         return False
     start = max(0, position - SAMPLE_ROWS)
     above = [
         other
-        for other in _rows(cells.slice(start, position - start))
+        for other in _rows(table.between(start, position).cells)
         if not SUMMARY.fullmatch(next(filter(None, other)).strip())
     ]
     for cell, column in zip(row, zip(*above, strict=True), strict=False):
@@ -281,14 +322,16 @@ def _is_summary(cells: pa.Table, position: int) -> bool:
             return True
         if cell is None and 2 * sum(map(bool, column)) > len(column) and not any(numbers):
             return words[0] == next(filter(None, row)) and not words[0].islower()
-    sums = (_is_sum(column[: position + 1]) for column in cells.columns)
+    so_far = table.without(range(position + 1, len(table)))
+    sums = (_is_sum(so_far.pieces(name)) for name in table.columns)
     return position > 2 and not words[0].islower() and any(sums)
 
 
-def _is_sum(column: pa.ChunkedArray) -> bool:
+def _is_sum(pieces: Sequence[Load]) -> bool:
     try:
-        values = column.cast(pa.float64())
+        total = sum(pc.sum(load().cast(pa.float64())).as_py() or 0 for load in pieces[:-1])
+        values = pieces[-1]().cast(pa.float64())
     except pa.ArrowInvalid:
         return False
-    last, total = values[-1].as_py(), pc.sum(values[:-1]).as_py()
+    last, total = values[-1].as_py(), total + (pc.sum(values[:-1]).as_py() or 0)
     return bool(last and total) and math.isclose(last, total, rel_tol=1e-6)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -10,40 +11,62 @@ import pyarrow.parquet as pq
 
 from featurestore import limits
 from featurestore.errors import FeaturestoreError
+from featurestore.readers import chunks
 from featurestore.readers.layout import PADDING
 from featurestore.readers.table import Table, check_width
 
 BATCH_ROWS = 8192
+BUFFER_BYTES = 2**16  # of each column, so that a row group needn't fit in memory
 
 
-def read_parquet(data: bytes, name: str) -> Table:
-    """Every column as text. Numbers keep all their digits."""
+def read_parquet(data: bytes | IO[bytes], name: str) -> Iterator[Table]:
+    """Every column as text, in parts. Numbers keep all their digits."""
     try:
         file = open_parquet(data, name)
         names = file.schema_arrow.names
-        batches = []
-        levels: dict[str, tuple[str, ...]] = {}
-        for batch in file.iter_batches(BATCH_ROWS):
+        levels: dict[str, dict[str, None]] = {}
+        batches: list[pa.RecordBatch] = []
+        passed = 0
+        for batch in file.iter_batches(min(BATCH_ROWS, chunks.BATCH_ROWS), use_threads=False):
+            if _is_a_part(batches):
+                yield (part := _part(name, names, batches, passed, levels))
+                batches, passed = [], passed + len(part)
             for title, column in zip(names, batch.columns, strict=True):
                 if pa.types.is_dictionary(column.type):
-                    known = (*levels.get(title, ()), *level_names(as_text(column.dictionary)))
-                    levels[title] = tuple(dict.fromkeys(known))
+                    found = level_names(as_text(column.dictionary))
+                    levels.setdefault(title, {}).update(dict.fromkeys(found))
             batches.append(pa.record_batch(list(map(as_text, batch.columns)), names=names))
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         raise FeaturestoreError(
             f"{name} is damaged or cut short ({error}). Copy or export it again."
         ) from None
+    yield _part(name, names, batches, passed, levels)
+
+
+def _is_a_part(batches: list[pa.RecordBatch]) -> bool:
+    return sum(batch.get_total_buffer_size() for batch in batches) >= 2 * chunks.BLOCK_BYTES
+
+
+def _part(
+    name: str,
+    names: list[str],
+    batches: list[pa.RecordBatch],
+    passed: int,
+    levels: dict[str, dict[str, None]],
+) -> Table:
     cells = pa.Table.from_batches(batches, pa.schema([(column, pa.string()) for column in names]))
-    lines = np.arange(1, cells.num_rows + 1, dtype=np.int64)
-    return Table(name, cells, lines, unit="row", levels=levels)
+    lines = np.arange(passed + 1, passed + cells.num_rows + 1, dtype=np.int64)
+    so_far = {title: tuple(found) for title, found in levels.items()}
+    return Table(name, cells, lines, unit="row", levels=so_far)
 
 
-def open_parquet(data: bytes, name: str) -> pq.ParquetFile:
+def open_parquet(data: bytes | IO[bytes], name: str) -> pq.ParquetFile:
     """A file that is known not to unpack past the limit."""
-    file = pq.ParquetFile(pa.BufferReader(data), arrow_extensions_enabled=False)
+    source = pa.BufferReader(data) if isinstance(data, bytes) else pa.PythonFile(data, "r")
+    file = _opened(source)
     check_width(len(file.schema_arrow), name)
-    left = limits.unpacked_bytes(len(data))
-    for size in _unpacked_sizes(data, file):
+    left = limits.unpacked_bytes(source.size())
+    for size in _unpacked_sizes(source, file):
         if (left := left - size) < 0:
             raise FeaturestoreError(
                 f"{name} unpacks to more than {limits.ARCHIVE_EXPANSION} times its size, "
@@ -52,7 +75,17 @@ def open_parquet(data: bytes, name: str) -> pq.ParquetFile:
     return file
 
 
-def _unpacked_sizes(data: bytes, file: pq.ParquetFile) -> Iterator[int]:
+def _opened(source: pa.NativeFile, coded: list[str] | None = None) -> pq.ParquetFile:
+    return pq.ParquetFile(
+        source,
+        read_dictionary=coded,
+        buffer_size=BUFFER_BYTES,
+        pre_buffer=False,
+        arrow_extensions_enabled=False,
+    )
+
+
+def _unpacked_sizes(source: pa.NativeFile, file: pq.ParquetFile) -> Iterator[int]:
     """The sizes of a file's parts, each known before that part is unpacked."""
     groups = list(map(file.metadata.row_group, range(file.num_row_groups)))
     for group in groups:
@@ -64,13 +97,11 @@ def _unpacked_sizes(data: bytes, file: pq.ParquetFile) -> Iterator[int]:
             yield sum(group.column(at).num_values for at in lists) * limits.CELL_BYTES
     # A long text is stored once however many cells have it, so they are counted as codes.
     texts = [column.path for column in file.schema if column.physical_type == "BYTE_ARRAY"]
-    coded = pq.ParquetFile(
-        pa.BufferReader(data), read_dictionary=texts, arrow_extensions_enabled=False
-    )
+    coded = _opened(source, texts)
     for path in texts:
         for group in range(coded.num_row_groups):
-            for column in coded.read_row_group(group, [path]).columns:
-                yield sum(map(_text_bytes, column.chunks))
+            for batch in coded.iter_batches(chunks.BATCH_ROWS, [group], [path], use_threads=False):
+                yield sum(map(_text_bytes, batch.columns))
 
 
 def _text_bytes(column: pa.Array) -> int:

@@ -1,9 +1,11 @@
 """What keeps a file from being plain text: a document format, zero bytes, odd line ends."""
 
 import re
+from collections.abc import Iterable, Iterator
 
 from featurestore.errors import FeaturestoreError
 from featurestore.progress import warn
+from featurestore.readers.chunks import Again
 
 DOCUMENTS = {
     b"%PDF-": "a PDF file",
@@ -14,6 +16,8 @@ DOCUMENTS = {
     b"MATLAB 5.0": "a MATLAB file",
 }
 STRAY_ZERO = re.compile(r'\0(?:[^\0\s,;|"]|\0{255})')
+# Up to the last line end that `plain` will leave alone, whatever follows.
+WHOLE_LINES = re.compile(r".*[\n\r](?=[^\n\r\0\x1a\ufeff])", re.DOTALL)
 
 
 def refuse_documents(data: bytes, name: str) -> None:
@@ -23,11 +27,25 @@ def refuse_documents(data: bytes, name: str) -> None:
             raise FeaturestoreError(f"{name} is {kind}. Save it as plain text or CSV, in UTF-8.")
 
 
-def plain(text: str, name: str) -> str:
-    r"""The text with `\n` line ends, and without byte-order marks or padding."""
-    text = text.lstrip("\ufeff").rstrip("\x1a\0")
-    if "\0" in text:
-        text = _without_padding(text, name)
+def in_whole_lines(pieces: Iterable[str]) -> Iterator[str]:
+    """The same text, cut only between lines."""
+    waiting: list[str] = []
+    for piece in filter(None, pieces):
+        if waiting and (lines := WHOLE_LINES.match(last := waiting[-1])):
+            yield "".join([*waiting[:-1], last[: lines.end()]])
+            waiting = [last[lines.end() :]]
+        waiting.append(piece)
+    yield "".join(waiting)
+
+
+def plain(blocks: Iterable[str], name: str) -> Again[str]:
+    r"""Blocks of lines with `\n` line ends, and without byte-order marks or padding."""
+    _check_padding(blocks, name)
+    return Again(lambda: map(_plain, blocks))
+
+
+def _plain(text: str) -> str:
+    text = _stripped(text).replace("\0", "")
     if "\r" in text:
         # CR CR LF is what a Windows program writes when it converts line ends twice.
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
@@ -35,14 +53,23 @@ def plain(text: str, name: str) -> str:
     return text.replace("\n\ufeff", "\n")
 
 
-def _without_padding(text: str, name: str) -> str:
+def _stripped(text: str) -> str:
+    return text.lstrip("\ufeff").rstrip("\x1a\0")
+
+
+def _check_padding(blocks: Iterable[str], name: str) -> None:
     """Fixed-width exports pad a cell with zero bytes. Anywhere else they mean damage."""
-    stray = STRAY_ZERO.search(text)
-    line = text.count("\n", 0, stray.start() if stray else text.index("\0")) + 1
-    if stray:
-        raise FeaturestoreError(
-            f"{name}, line {line}: there is a zero byte, so the file is damaged or isn't text. "
-            "Save it again as UTF-8 text."
-        )
-    warn(f"{name}, line {line}: zero bytes after a word are taken as padding and left out.")
-    return text.replace("\0", "")
+    line, padded, before = 1, 0, ""
+    for text in map(_stripped, blocks):
+        line, before = line + before.count("\n"), text
+        if "\0" not in text:
+            continue
+        if stray := STRAY_ZERO.search(text):
+            line += text.count("\n", 0, stray.start())
+            raise FeaturestoreError(
+                f"{name}, line {line}: there is a zero byte, so the file is damaged or isn't text. "
+                "Save it again as UTF-8 text."
+            )
+        padded = padded or line + text.count("\n", 0, text.index("\0"))
+    if padded:
+        warn(f"{name}, line {padded}: zero bytes after a word are taken as padding and left out.")

@@ -1,6 +1,6 @@
 """A table of text cells that remembers where each row came from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from featurestore import limits
 from featurestore.errors import FeaturestoreError, suggestion
+from featurestore.readers.chunks import Load, Shelf
 
 Lines = NDArray[np.int64]
 Header = bool | Sequence[str]
@@ -62,6 +63,28 @@ class Table:
     def place(self, row: int) -> str:
         """A row's place for a message, such as `times.csv, line 7`."""
         return f"{self.name}, {self.unit} {self.lines[row]}"
+
+    def cell(self, name: str, row: int) -> str:
+        """The text of a filled cell."""
+        return str(self.cells[name][row].as_py())
+
+    @property
+    def shelf(self) -> Shelf:
+        """Where to keep what is made from its cells: in memory, as they are."""
+        return Shelf()
+
+    @property
+    def sizes(self) -> list[int]:
+        """The rows of each part. Only a `LongTable` has several."""
+        return [len(self)]
+
+    def parts(self, names: Collection[str]) -> Iterator["Table"]:
+        """Each part, with at least these columns."""
+        yield self
+
+    def pieces(self, name: str) -> list[Load]:
+        """For each part, the function that fetches its cells of one column."""
+        return [lambda: self.column(name)]
 
     def take(self, rows: Any) -> Self:
         """The rows at these positions."""

@@ -1,27 +1,29 @@
 """Any table, recognised by its content: a file's name often lies about its format."""
 
+import io
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import TypedDict, Unpack
-
-import numpy as np
-import pyarrow as pa
+from typing import IO, TypedDict, Unpack
 
 from featurestore.errors import FeaturestoreError
 from featurestore.readers.archives import read_bytes
+from featurestore.readers.chunks import Shelf, all_of, start_of
 from featurestore.readers.delimited import read_delimited
-from featurestore.readers.encoding import decode
+from featurestore.readers.encoding import decode_blocks
 from featurestore.readers.json_lines import looks_like_json, read_json_lines
-from featurestore.readers.layout import split_into_blocks, tidy, without_furniture
+from featurestore.readers.layout import tidy_parts
+from featurestore.readers.long_table import LongTable
 from featurestore.readers.table import Header, Table
 
-__all__ = ["Table", "TableOptions", "parse_table", "read_table"]
+__all__ = ["Table", "TableOptions", "parse_table", "read_table", "shelve_table"]
 
 WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 R_START = re.compile(rb"RD[XAB][23]\r?\n|X\n\0\0\0[\2\3]|A\r?\n[23]\r?\n\d{6}")
 MARKUP_START = re.compile(r"\s*<(!doctype|html|table|\?xml|meta)\b", re.IGNORECASE)
+OPENING_CHARACTERS = 4096
 DECIMAL_MARKS = {".": ".", ",": ",", "point": ".", "comma": ","}
 
 
@@ -49,47 +51,62 @@ def read_table(path: PathLike[str] | str, **options: Unpack[TableOptions]) -> Ta
 
 def parse_table(data: bytes, name: str, **options: Unpack[TableOptions]) -> Table:
     """The table in a file's decompressed bytes."""
+    return shelve_table(io.BytesIO(data), name, Shelf(), options).whole()
+
+
+def shelve_table(file: IO[bytes], name: str, shelf: Shelf, options: TableOptions) -> LongTable:
+    """That table, put on a shelf. Delimited text and Parquet are never in memory whole."""
     decimal = options.get("decimal")
     if decimal and decimal not in DECIMAL_MARKS:
         raise FeaturestoreError(f'"{decimal}" is no decimal mark. Give --decimal point or comma.')
-    table, laid_out = _parse(data, name, options)
-    trim = options.get("trim", True)
-    if laid_out:
-        blocks = [without_furniture(tidy(block, trim=trim)) for block in split_into_blocks(table)]
-        cells = pa.concat_tables(block.cells for block in blocks)
-        table = replace(table, cells=cells, lines=np.concatenate([block.lines for block in blocks]))
-    else:
-        table = tidy(table, trim=trim)
-    return replace(table, decimal=DECIMAL_MARKS.get(decimal or ""))
+    parts, laid_out = _parse(file, name, options)
+    table = tidy_parts(parts, shelf, trim=options.get("trim", True), laid_out=laid_out)
+    return replace(table, about=replace(table.about, decimal=DECIMAL_MARKS.get(decimal or "")))
 
 
-def _parse(data: bytes, name: str, options: TableOptions) -> tuple[Table, bool]:
-    """The raw table, and whether its format lets people lay it out as they like."""
+def _parse(file: IO[bytes], name: str, options: TableOptions) -> tuple[Iterable[Table], bool]:
+    """The parts of the raw table, and whether its format lets people lay it out as they like."""
     header = options.get("header")
     if isinstance(header, str):
         header = [column.strip() for column in header.split(",")]
     header = True if header is None else header
     sheet, encoding = options.get("sheet"), options.get("encoding")
     # The readers of binary formats are slow to import, and most files are text.
-    if data.startswith(WORKBOOK_STARTS):
+    start = start_of(file, 256)
+    if start.startswith(WORKBOOK_STARTS):
         from featurestore.readers.workbooks.spreadsheets import read_sheet
 
-        return read_sheet(data, name, sheet=sheet, header=header), True
-    if data.startswith(b"PAR1") and (data.endswith(b"PAR1") or b"\0" in data[:256]):
+        return [read_sheet(all_of(file), name, sheet=sheet, header=header)], True
+    if start.startswith(b"PAR1") and (b"\0" in start or _ends_with(file, b"PAR1")):
         from featurestore.readers.parquet import read_parquet
 
-        return read_parquet(data, name), False
-    if R_START.match(data):
+        return read_parquet(file, name), False
+    if R_START.match(start):
         from featurestore.readers.r_data import read_r_data
 
-        return read_r_data(data, name, frame=sheet, encoding=encoding), False
-    text = decode(data, name, encoding)
-    if MARKUP_START.match(text):
+        return [read_r_data(all_of(file), name, frame=sheet, encoding=encoding)], False
+    text = decode_blocks(file, name, encoding)
+    opening = _opening(text)
+    if MARKUP_START.match(opening):
         raise FeaturestoreError(
             f"{name} is a web page or XML, not a table. If a download saved it, download the raw "
             "file. If a spreadsheet program opens it, save it from there as xlsx or CSV."
         )
-    if looks_like_json(text):
-        return read_json_lines(text, name), False
+    if looks_like_json(opening):
+        return [read_json_lines("".join(text), name)], False
     delimiter, multiline = options.get("delimiter"), options.get("multiline", False)
     return read_delimited(text, name, delimiter=delimiter, header=header, multiline=multiline), True
+
+
+def _ends_with(file: IO[bytes], mark: bytes) -> bool:
+    file.seek(-len(mark), io.SEEK_END)
+    return file.read() == mark
+
+
+def _opening(blocks: Iterable[str]) -> str:
+    """Enough of a text to tell its format."""
+    opening = ""
+    for block in blocks:
+        if len((opening := opening + block).lstrip()) >= OPENING_CHARACTERS:
+            break
+    return opening

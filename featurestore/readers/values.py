@@ -2,13 +2,17 @@
 
 import re
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
+from functools import partial
+from itertools import takewhile
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from featurestore.errors import FeaturestoreError
 from featurestore.progress import warn
+from featurestore.readers.chunks import Load, Shelf
+from featurestore.readers.long_table import AnyTable, Excerpt
 from featurestore.readers.table import Table
 
 MISSING = frozenset(
@@ -17,6 +21,7 @@ MISSING = frozenset(
 )
 USUAL_MISSING = (".", "NA", "NaN", "nan", "NULL", "None", "#N/A")
 SPREADSHEET_ERROR = re.compile(r"#[¡¿]?[\w/]+[!?]|err:\d{3}")
+NO_FINITE_NUMBER = re.compile(rf"{SPREADSHEET_ERROR.pattern}|[-+]?(inf(inity)?|∞)")
 TRUE = frozenset({"1", "true", "t", "yes", "y", "verdadero", "sí", "si", "wahr", "vrai", "waar"})
 FALSE = frozenset({"0", "false", "f", "no", "n", "falso", "falsch", "faux", "onwaar"})
 # These patterns serve both Python's and Arrow's regular expressions.
@@ -38,15 +43,30 @@ def numbers(table: Table, column: str, missing: Collection[str] = ()) -> pa.Arra
 
     Infinities and spreadsheet errors become null too, with a warning.
     """
-    cells = table.column(column)
-    values = _plain_numbers(table, cells, missing)
-    if values is None:
-        values = _written_numbers(table, column, missing)
-    finite = pc.is_finite(values)
-    if pc.all(finite).as_py() is False:
-        _warn_of(table, column, pc.is_inf(values))
-        values = pc.if_else(finite, values, None)
-    return values
+    return number_pieces(table, column, missing)[0]()
+
+
+def number_pieces(table: AnyTable, column: str, missing: Collection[str]) -> list[Load]:
+    """`numbers` for each part of a table. The whole column settles how any of it is read."""
+    shelf = table.shelf
+    plain = (_plain_numbers(table, load(), missing) for load in table.pieces(column))
+    pieces, infinite = _finite(takewhile(lambda values: values is not None, plain), shelf)
+    if len(pieces) < len(table.sizes):
+        pieces, infinite = _finite(_written_numbers(table, column, missing, shelf), shelf)
+    infinite.warn(table, column)
+    return pieces
+
+
+def _finite(found: Iterable[pa.Array], shelf: Shelf) -> tuple[list[Load], "_Unusable"]:
+    pieces, infinite, start = [], _Unusable(), 0
+    for values in found:
+        finite = pc.is_finite(values)
+        if pc.all(finite).as_py() is False:
+            infinite.add(start, pc.is_inf(values))
+            values = pc.if_else(finite, values, None)
+        pieces.append(shelf.put(values))
+        start += len(values)
+    return pieces, infinite
 
 
 def numbers_or_none(table: Table, column: str, missing: Collection[str] = ()) -> pa.Array | None:
@@ -59,17 +79,38 @@ def numbers_or_none(table: Table, column: str, missing: Collection[str] = ()) ->
 
 def integers(table: Table, column: str, missing: Collection[str] = ()) -> pa.Array:
     """A column of whole numbers, which may be written `12.0`."""
-    cells = table.column(column)
-    if not missing and pc.all(pc.ascii_is_decimal(cells)).as_py():
-        try:
-            return cells.cast(pa.int64())
-        except pa.ArrowInvalid:
-            pass  # Too many digits, which is reported below with its line.
-    values = numbers(table, column, missing)
-    bad = pc.or_(pc.not_equal(pc.floor(values), values), pc.greater(pc.abs(values), EXACT_INTEGERS))
-    if (row := pc.index(bad, True).as_py()) >= 0:
-        raise FeaturestoreError(f"{_cell(table, column, row)} is not a whole number. Correct it.")
-    return values.cast(pa.int64())
+    if isinstance(table, Excerpt):
+        return table.share_of(_integer_pieces(table.origin, column, missing))
+    return _integer_pieces(table, column, missing)[0]()
+
+
+def _integer_pieces(table: AnyTable, column: str, missing: Collection[str]) -> list[Load]:
+    if not missing and all(_are_digits(load()) for load in table.pieces(column)):
+        pieces = table.pieces(column)
+    else:
+        pieces, start = number_pieces(table, column, missing), 0
+        for values in (load() for load in pieces):
+            too_large = pc.greater(pc.abs(values), EXACT_INTEGERS)
+            bad = pc.or_(pc.not_equal(pc.floor(values), values), too_large)
+            if (row := pc.index(bad, True).as_py()) >= 0:
+                place = _cell(table, column, start + row)
+                raise FeaturestoreError(f"{place} is not a whole number. Correct it.")
+            start += len(values)
+    return [partial(_as_integers, load) for load in pieces]
+
+
+def _are_digits(cells: pa.Array) -> bool:
+    if pc.all(pc.ascii_is_decimal(cells)).as_py() is False:
+        return False
+    try:
+        cells.filter(pc.greater(pc.binary_length(cells), 18)).cast(pa.int64())
+    except pa.ArrowInvalid:
+        return False  # Too many digits, which is reported with its line.
+    return True
+
+
+def _as_integers(load: Load) -> pa.Array:
+    return load().cast(pa.int64())
 
 
 def booleans(table: Table, column: str, missing: Collection[str] = ()) -> pa.Array:
@@ -88,7 +129,7 @@ def booleans(table: Table, column: str, missing: Collection[str] = ()) -> pa.Arr
     return pa.array(meanings, pa.bool_()).take(encoded.indices)
 
 
-def _plain_numbers(table: Table, cells: pa.Array, missing: Collection[str]) -> pa.Array | None:
+def _plain_numbers(table: AnyTable, cells: pa.Array, missing: Collection[str]) -> pa.Array | None:
     """The fast way, for numbers as programs write them."""
     if table.decimal == "," or (_may_group_with_points(table) and _any(cells, LIKE_THOUSANDS)):
         return None
@@ -103,68 +144,105 @@ def _plain_numbers(table: Table, cells: pa.Array, missing: Collection[str]) -> p
         return None
 
 
-def _may_group_with_points(table: Table) -> bool:
+def _may_group_with_points(table: AnyTable) -> bool:
     """Spreadsheets save with semicolons in just those countries that write 1.234,5."""
     return table.delimiter == ";" and table.decimal is None
 
 
-def _written_numbers(table: Table, column: str, missing: Collection[str]) -> pa.Array:
-    """Numbers as people and spreadsheets write them. Each distinct cell is looked at once."""
-    encoded = table.column(column).dictionary_encode()
-    forms = {mark: re.compile(form) for mark, form in FORMS.items()}
-    texts: list[str | None] = []
-    proofs: dict[str, int] = {}  # for each decimal mark, a cell that can only be read with it
-    errors, unclear = [], None
+def _written_numbers(
+    table: AnyTable, column: str, missing: Collection[str], shelf: Shelf
+) -> Iterator[pa.Array]:
+    """Numbers as people and spreadsheets write them."""
+    seen, start, pieces = _Spellings(table, column, missing), 0, []
+    for load in table.pieces(column):
+        encoded = load().dictionary_encode()
+        pieces.append((shelf.put(seen.read(encoded, start)), shelf.put(encoded.indices)))
+        start += len(encoded)
+    grouping = "[. '’]" if seen.mark() == "," else "[, '’]"
+    seen.errors.warn(table, column)
+    for texts, indices in pieces:
+        digits = pc.replace_substring_regex(texts(), grouping, "")
+        yield pc.replace_substring(digits, ",", ".").cast(pa.float64()).take(indices())
 
-    def place(code: int) -> str:
-        return _cell(table, column, pc.index(encoded.indices, code).as_py())
 
-    for code, scalar in enumerate(encoded.dictionary):
-        text = _normal(cell := scalar.as_py())
-        absent = cell in missing or text in MISSING
-        if not absent and re.fullmatch(rf"{SPREADSHEET_ERROR.pattern}|[-+]?(inf(inity)?|∞)", text):
-            errors.append(code)
-            absent = True
-        texts.append(None if absent else text)
-        if absent:
-            continue
-        marks = [mark for mark, form in forms.items() if form.match(text)]
-        if not marks:
-            raise NotANumberError(f"{place(code)} is not a number. Correct it, or leave it empty.")
-        if len(marks) == 1:
-            proofs.setdefault(marks[0], code)
-        elif unclear is None and ("," in text or "." in text):
-            unclear = code
-    mark = table.decimal or next(iter(proofs), None)
-    if wrong := [code for proven, code in proofs.items() if proven != mark]:
-        raise FeaturestoreError(
-            f'{place(wrong[0])} is not written with "{mark}" as its decimal mark, as '
-            f"{'--decimal says' if table.decimal else 'an earlier cell is'}. Use one mark."
-        )
-    if mark is None and unclear is not None:
-        mark = _table_mark(table, has_commas=any("," in text for text in texts if text))
-        if mark is None:
+class _Spellings:
+    """What the cells of a column have shown of how its numbers are written."""
+
+    def __init__(self, table: AnyTable, column: str, missing: Collection[str]) -> None:
+        self.table, self.column, self.missing = table, column, missing
+        self.proofs: dict[str, int] = {}  # for each decimal mark, a row that needs it
+        self.unclear: int | None = None  # the first row that either mark would fit
+        self.has_commas = False
+        self.errors = _Unusable()
+
+    def read(self, encoded: pa.DictionaryArray, start: int) -> pa.Array:
+        """The plain text of each distinct cell of a part, or null if it is missing."""
+        forms = {mark: re.compile(form) for mark, form in FORMS.items()}
+        texts: list[str | None] = []
+        errors = []
+
+        def row(code: int) -> int:
+            return start + int(pc.index(encoded.indices, code).as_py())
+
+        for code, scalar in enumerate(encoded.dictionary):
+            text = _normal(cell := scalar.as_py())
+            absent = cell in self.missing or text in MISSING
+            if not absent and NO_FINITE_NUMBER.fullmatch(text):
+                errors.append(code)
+                absent = True
+            texts.append(None if absent else text)
+            if absent:
+                continue
+            marks = [mark for mark, form in forms.items() if form.match(text)]
+            if not marks:
+                raise NotANumberError(
+                    f"{self._at(row(code))} is not a number. Correct it, or leave it empty."
+                )
+            self.has_commas |= "," in text
+            if len(marks) == 1 and marks[0] not in self.proofs:
+                self.proofs[marks[0]] = row(code)
+            elif len(marks) > 1 and self.unclear is None and ("," in text or "." in text):
+                self.unclear = row(code)
+        if errors:
+            self.errors.add(start, pc.is_in(encoded.indices, pa.array(errors, pa.int32())))
+        return pa.array(texts, pa.string())
+
+    def mark(self) -> str | None:
+        """The decimal mark, once every part has been read."""
+        table = self.table
+        mark = table.decimal or next(iter(self.proofs), None)
+        if wrong := [row for proven, row in self.proofs.items() if proven != mark]:
             raise FeaturestoreError(
-                f"{place(unclear)} may have decimals or thousands. "
-                "Say which mark is the decimal one, with --decimal point or --decimal comma."
+                f'{self._at(wrong[0])} is not written with "{mark}" as its decimal mark, as '
+                f"{'--decimal says' if table.decimal else 'an earlier cell is'}. Use one mark."
             )
-    if errors:
-        _warn_of(table, column, pc.is_in(encoded.indices, pa.array(errors, pa.int32())))
-    grouping = "[. '’]" if mark == "," else "[, '’]"
-    digits = pc.replace_substring_regex(pa.array(texts, pa.string()), grouping, "")
-    return pc.replace_substring(digits, ",", ".").cast(pa.float64()).take(encoded.indices)
+        if mark is None and self.unclear is not None:
+            mark = _table_mark(table, self.has_commas)
+            if mark is None:
+                raise FeaturestoreError(
+                    f"{self._at(self.unclear)} may have decimals or thousands. "
+                    "Say which mark is the decimal one, with --decimal point or --decimal comma."
+                )
+        return mark
+
+    def _at(self, row: int) -> str:
+        return _cell(self.table, self.column, row)
 
 
-def _table_mark(table: Table, has_commas: bool) -> str | None:
+def _table_mark(table: AnyTable, has_commas: bool) -> str | None:
     """The decimal mark that the table's other columns show, if they agree."""
     if not has_commas and not _may_group_with_points(table):
         return "."
     proven = set()
-    for cells in table.cells.columns:
-        point, comma = (pc.match_substring_regex(cells, FORMS[mark]) for mark in ".,")
-        if 2 * (pc.sum(pc.or_(point, comma)).as_py() or 0) > len(cells) - cells.null_count:
-            proven |= {"."} if pc.any(pc.and_not(point, comma)).as_py() else set()
-            proven |= {","} if pc.any(pc.and_not(comma, point)).as_py() else set()
+    for column in table.columns:
+        numeric, filled, marks = 0, 0, set()
+        for cells in (load() for load in table.pieces(column)):
+            point, comma = (pc.match_substring_regex(cells, FORMS[mark]) for mark in ".,")
+            numeric += pc.or_(point, comma).true_count
+            filled += len(cells) - cells.null_count
+            marks |= {"."} if pc.any(pc.and_not(point, comma)).as_py() else set()
+            marks |= {","} if pc.any(pc.and_not(comma, point)).as_py() else set()
+        proven |= marks if 2 * numeric > filled else set()
     return proven.pop() if len(proven) == 1 else None
 
 
@@ -179,11 +257,21 @@ def _normal(cell: str) -> str:
     return cell.strip().lower()
 
 
-def _cell(table: Table, column: str, row: int) -> str:
-    return f'{table.place(row)}: "{table.cells[column][row].as_py()[:60]}" in column "{column}"'
+def _cell(table: AnyTable, column: str, row: int) -> str:
+    return f'{table.place(row)}: "{table.cell(column, row)[:60]}" in column "{column}"'
 
 
-def _warn_of(table: Table, column: str, unusable: pa.Array) -> None:
-    if count := unusable.true_count:
-        more = f", like {count - 1:,} more there" if count > 1 else ""
-        warn(f"{_cell(table, column, pc.index(unusable, True).as_py())} counts as missing{more}.")
+class _Unusable:
+    """The cells of a column that count as missing, though they are not marked so."""
+
+    count = first = 0
+
+    def add(self, start: int, unusable: pa.Array) -> None:
+        if unusable.true_count and not self.count:
+            self.first = start + pc.index(unusable, True).as_py()
+        self.count += unusable.true_count
+
+    def warn(self, table: AnyTable, column: str) -> None:
+        if self.count:
+            more = f", like {self.count - 1:,} more there" if self.count > 1 else ""
+            warn(f"{_cell(table, column, self.first)} counts as missing{more}.")

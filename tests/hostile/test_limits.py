@@ -149,7 +149,7 @@ data = pathlib.Path("a").read_bytes()
 for at in range(len(data) - 8 - int.from_bytes(data[-8:-4], "little"), len(data) - 8):
     for change in (2, 16):
         with contextlib.suppress(FeaturestoreError):
-            read_parquet(data[:at] + bytes([data[at] ^ change]) + data[at + 1 :], "a")
+            list(read_parquet(data[:at] + bytes([data[at] ^ change]) + data[at + 1 :], "a"))
 """
     assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == 0
 
