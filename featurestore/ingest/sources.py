@@ -4,14 +4,17 @@ import hashlib
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import IO, Any, BinaryIO
 
 import polars as pl
 
+from featurestore import limits
 from featurestore.errors import FeaturestoreError
 from featurestore.options import Db, Files
 from featurestore.readers.archives import PACKED_SUFFIX, members
+from featurestore.readers.chunks import Shelf
 from featurestore.store import planning
 from featurestore.store.base.connection import Connection, exists, records, registered
 from featurestore.store.base.files import digest
@@ -49,10 +52,28 @@ def read_sources(
     thin: Callable[[Iterator[bytes]], Iterable[bytes]] = iter,
 ) -> Iterator[tuple[Source, bytes]]:
     """Each file, or member of a folder or archive, with the bytes that `thin` lets through."""
+    for source, stream in _streams(paths, db, include, sheet):
+        checksum = hashlib.sha256()
+        data = b"".join(thin(_blocks(stream, checksum.update)))
+        yield source(checksum.hexdigest()), data
+
+
+def copy_sources(
+    paths: Sequence[Path], db: Db, include: str | None, sheet: str | None, shelf: Shelf
+) -> Iterator[tuple[Source, IO[bytes]]]:
+    """The same files unpacked, each to a temporary file if it is large. The caller closes them."""
+    for source, stream in _streams(paths, db, include, sheet):
+        checksum = hashlib.sha256()
+        file = shelf.copy(_blocks(stream, checksum.update))
+        yield source(checksum.hexdigest()), file
+
+
+def _streams(
+    paths: Sequence[Path], db: Db, include: str | None, sheet: str | None
+) -> Iterator[tuple[Callable[[str], Source], BinaryIO]]:
+    """Each member's source, lacking only its checksum, and its bytes."""
     for path in paths:
         for member in members([path], include):
-            checksum = hashlib.sha256()
-            data = b"".join(thin(_blocks(member.stream, checksum.update)))
             alone = path.is_file() and member.name in (path.name, path.stem)
             name, full = (
                 (path, path.resolve())
@@ -61,12 +82,12 @@ def read_sources(
             )
             part = f"#{sheet}" if sheet else ""
             key, where = (PACKED_SUFFIX.sub("", p) + part for p in (_relative(full, db), str(full)))
-            yield Source(str(name), key, where, checksum.hexdigest()), data
+            yield partial(Source, str(name), key, where), member.stream
 
 
 def _blocks(stream: BinaryIO, seen: Callable[[bytes], None]) -> Iterator[bytes]:
-    """Whole lines, a few megabytes at a time."""
-    while block := stream.read(BLOCK_BYTES) + stream.readline():
+    """A few megabytes at a time, in whole lines if the file has lines."""
+    while block := stream.read(BLOCK_BYTES) + stream.readline(limits.LINE_BYTES):
         seen(block)
         yield block
 
@@ -124,14 +145,20 @@ def outdate(connection: Connection, names: Sequence[str]) -> None:
 
 
 def store_alignments(
-    connection: Connection, corpus: str, sources: str | Sequence[str], found: pl.DataFrame
+    connection: Connection,
+    corpus: str,
+    sources: str | Sequence[str],
+    found: pl.DataFrame | Iterable[pl.DataFrame],
 ) -> None:
-    """Replace the sources' rows of `alignments` with `Located.records`."""
+    """Replace the sources' rows of `alignments` with `Located.records`, or its batches."""
     keys = [sources] if isinstance(sources, str) else list(sources)
     connection.execute("DELETE FROM alignments WHERE corpus = ? AND source IN ?", [corpus, keys])
-    rows = found.with_columns(corpus=pl.lit(corpus), source=pl.Series(keys).gather(found["file"]))
-    with registered(connection, "found", rows.drop("file").to_arrow()):
-        connection.execute("INSERT INTO alignments BY NAME FROM found")
+    for batch in [found] if isinstance(found, pl.DataFrame) else found:
+        if batch.height:
+            source = pl.Series(keys).cast(pl.Enum(keys)).gather(batch["file"])
+            rows = batch.with_columns(corpus=pl.lit(corpus), source=source)
+            with registered(connection, "found", rows.drop("file").to_arrow()):
+                connection.execute("INSERT INTO alignments BY NAME FROM found")
 
 
 def store_text_sources(

@@ -38,6 +38,7 @@ from featurestore.pipeline.sections import sections_of
 from featurestore.predictors.syntax.treebanks import read_trees
 from featurestore.readers import values
 from featurestore.readers.archives import members
+from featurestore.readers.chunks import Shelf
 from featurestore.readers.experiments import mturk, qualtrics
 from featurestore.readers.language import counts
 from featurestore.readers.language.passages import passages
@@ -260,7 +261,7 @@ def test_ibex(fuzz):
 
 
 def results(file):
-    return parse_results(file.read_bytes(), "a", {})
+    return parse_results(io.BytesIO(file.read_bytes()), "a", {}, Shelf())
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Raw results of Ibex, PCIbex, Linger and jsPsych, as far as their tables."""
 
+import io
 import json
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from featurestore.errors import FeaturestoreError
 from featurestore.ingest.readings.experiments import parse_results
 from featurestore.progress import recorded_warnings
+from featurestore.readers.chunks import Shelf
 from featurestore.readers.experiments.qualtrics import as_survey, no_participant
 from featurestore.readers.tables import parse_table
 
@@ -22,7 +24,7 @@ def case(name):
 
 
 def parsed(text):
-    return parse_results(text.encode(), "r", {})
+    return parse_results(io.BytesIO(text.encode()), "r", {}, Shelf())
 
 
 def rows(table, *names):

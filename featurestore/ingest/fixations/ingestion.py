@@ -17,6 +17,7 @@ from featurestore.ingest.fixations.trial_columns import trial_values
 from featurestore.ingest.fixations.words import on_words
 from featurestore.ingest.fixations.writing import write_fixations
 from featurestore.ingest.readings.questions import read_questions
+from featurestore.ingest.readings.reading_rows import NewRows
 from featurestore.ingest.readings.storage import Storage
 from featurestore.ingest.sources import (
     already_ingested,
@@ -90,7 +91,7 @@ def _known_words(db: Db, corpus: str) -> pl.DataFrame:
 def _store(storage: Storage, read: Recordings, options: FixationOptions) -> dict[str, Any]:
     paths, screens = read.paths, read.screens
     rows, trials = paths.fixations, screens.trials
-    by_trial, values = trial_values(read.sheets, paths, options)
+    tables, designs, values = trial_values(read.sheets, paths, options)
     boxes, located = on_words(storage, paths, screens, values)
     firsts = boxes.group_by("screen", maintain_order=True).agg(pl.col("token_id").min())
     first_words = firsts["token_id"].gather(trials["screen"])
@@ -102,13 +103,13 @@ def _store(storage: Storage, read: Recordings, options: FixationOptions) -> dict
     rows = rows.with_columns(token_id=boxes["token_id"].gather(rows["box"]))
 
     found = measures(storage.connection, rows, trials, boxes, "character" in paths.roles)
-    of_trials = trials.select("reader", "trial", source="file").hstack(values.frame)
+    of_trials = trials.select("reader", "trial", source="file")
+    of_trials = of_trials.hstack(values.of_pieces(range(len(tables))))
     # Many words share a trial's few values, which are cheaper to carry as codes.
     of_trials = of_trials.with_columns(pl.col("reader", "trial").cast(pl.Categorical))
-    stored = found.drop("key").hstack(of_trials.drop("rowid", strict=False)[found["key"]])
-    by_trial = replace(by_trial, claims=by_trial.claims.with_frame(trials))
-    asked = read_questions(by_trial, first_words, storage.tokens, options.time_unit)
-    counts = storage.write(stored, values, located, asked)
+    stored = found.drop("key").hstack(of_trials[found["key"]])
+    asked = read_questions(tables, designs, trials.select(KEYS).__getitem__, options.time_unit)
+    counts = storage.write(NewRows.of(stored), values, located, asked)
     write_fixations(storage, rows, trials, boxes)
     reasons = rows["excluded_by"].drop_nulls().value_counts().sort("excluded_by")
     return {

@@ -10,13 +10,12 @@ from featurestore.ingest.design import design_roles, split_roles
 from featurestore.ingest.fixations.options import FixationOptions
 from featurestore.ingest.fixations.scanpaths import Scanpaths
 from featurestore.ingest.fixations.tables import TRIAL_DESIGN, Sheet
-from featurestore.ingest.placing.claims import Claims
-from featurestore.ingest.placing.roles import find_header, plain_header
+from featurestore.ingest.placing.roles import Roles, find_header, plain_header
 from featurestore.ingest.readings.design_values import with_design
 from featurestore.ingest.readings.options import ReadingOptions
 from featurestore.ingest.readings.tables import TRIAL_ALIASES, Columns
-from featurestore.ingest.readings.texts import Rows
 from featurestore.ingest.readings.values import Values, read_values
+from featurestore.readers.table import Table
 from featurestore.store.tables.observations import FIXATION_MEASURES, FROM_FIXATIONS
 
 # Data Viewer's columns on single events, which may be the same throughout by chance.
@@ -25,8 +24,8 @@ _OF_EVENTS = ("currentfix", "nextfix", "nextsac", "previousfix", "previoussac")
 
 def trial_values(
     sheets: Sequence[Sheet], paths: Scanpaths, options: FixationOptions
-) -> tuple[Rows, Values]:
-    """Tables with a row a trial, and their values. The measures have their roles there already."""
+) -> tuple[list[Table], list[Roles], Values]:
+    """Tables with a row a trial, their designs, and their values with the measures' roles."""
     tables, chosen, start = [], [], 0
     for file, sheet in enumerate(sheets):
         first = paths.trials["row"].gather(paths.fixations["key"])
@@ -37,11 +36,10 @@ def trial_values(
         start += len(sheet.table)
     as_readings = ReadingOptions([], missing=options.missing, extract=options.extract)
     values = read_values(tables, chosen, as_readings)
-    if not values.frame.width:
-        values = replace(values, frame=paths.trials.select(rowid="key"))
-    values = with_design(values, tables, [columns.design for columns in chosen], as_readings)
+    designs = [columns.design for columns in chosen]
+    values = with_design(values, tables, designs, as_readings)
     roles = dict.fromkeys(FROM_FIXATIONS, "measure") | values.roles
-    return Rows(tables, chosen, Claims(paths.trials, paths.place)), replace(values, roles=roles)
+    return tables, designs, replace(values, roles=roles)
 
 
 def _columns(sheet: Sheet, rows: pl.DataFrame, options: FixationOptions) -> Columns:

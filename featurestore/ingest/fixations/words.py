@@ -54,8 +54,8 @@ def on_words(
     )
     columns = Columns(roles, [], [], {})
     rows = rows_on_texts([table], [columns], Rewrites(), storage.tokens, storage.may_add)
-    claims = rows.claims.with_frame(rows.claims.frame.with_columns(file=units["file"]))
-    located = storage.place(replace(rows, claims=claims), values)
+    tally = rows.tally.with_columns(lambda batch: units.select("file")[batch.frame["row"]])
+    located = storage.place(replace(rows, tally=tally), values)
     placed = located.rows.select("token_id", region_words="n_words").with_columns(
         unit=units["unit"]
     )

@@ -2,10 +2,11 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from pathlib import PurePath
+from typing import ClassVar
 
 import polars as pl
 
@@ -13,6 +14,7 @@ from featurestore import limits
 from featurestore.errors import FeaturestoreError
 from featurestore.ingest.options import Rewrites
 from featurestore.ingest.placing.roles import FILE_NAME, Roles, parts
+from featurestore.readers.long_table import AnyTable
 from featurestore.readers.table import Table
 from featurestore.readers.values import integers
 from featurestore.text.words import WHITE_SPACE, WORD
@@ -29,6 +31,8 @@ class Claims:
     roles that the tables have: `text_id`, `sentence_no` (a label), `word_no`, `word_key`, `word`,
     `reader` and `trial`. With `word` comes `n_words`, which is above 1 for a region.
     """
+
+    WORD_ROLES: ClassVar = ("text_id", "sentence_no", "word_key", "word_no", "word")
 
     frame: pl.DataFrame
     place: Callable[[int], str]
@@ -48,13 +52,15 @@ class Claims:
 def read_claims(tables: Sequence[Table], roles: Sequence[Roles], rewrites: Rewrites) -> Claims:
     """The claims of tables that have the same roles, though perhaps under other headers."""
     frames = [
-        _table_claims(table, own, rewrites).with_columns(file=pl.lit(n, pl.UInt32))
+        pl.DataFrame(
+            {"line": table.lines} | claim_columns(dict.fromkeys(own, table), own, rewrites)
+        ).with_columns(file=pl.lit(n, pl.UInt32))
         for n, (table, own) in enumerate(zip(tables, roles, strict=True))
     ]
     return Claims(pl.concat(frames, rechunk=True).with_row_index("row"), places_of(tables))
 
 
-def places_of(tables: Sequence[Table]) -> Callable[[int], str]:
+def places_of(tables: Sequence[AnyTable]) -> Callable[[int], str]:
     """The place of a row, where the rows are counted on through the tables."""
     starts = [0, *accumulate(map(len, tables))]
 
@@ -68,7 +74,7 @@ def places_of(tables: Sequence[Table]) -> Callable[[int], str]:
 def cells(table: Table, header: str) -> pl.Series:
     """The text in a role's column. Joined columns are separated by an underscore."""
     columns = [
-        pl.repeat(file_stem(table.name), table.cells.num_rows, dtype=pl.String, eager=True)
+        pl.repeat(file_stem(table.name), len(table), dtype=pl.String, eager=True)
         if part == FILE_NAME
         else pl.Series(table.cells[part]).cast(pl.String)
         for part in parts(header, table.columns)
@@ -122,17 +128,21 @@ def substituted(words: pl.Series, rewrites: Rewrites) -> pl.Series:
     return words
 
 
-def _table_claims(table: Table, roles: Roles, rewrites: Rewrites) -> pl.DataFrame:
-    columns = {"line": pl.Series(table.lines)}
+def claim_columns(
+    tables: Mapping[str, Table], roles: Roles, rewrites: Rewrites
+) -> dict[str, pl.Series]:
+    """The columns of a file's claims. Each role is read from its own choice of the file's rows."""
+    columns = {}
     for role in LABEL_ROLES:
         if role in roles:
-            columns[role] = labels(table, roles, role, rewrites)
+            columns[role] = labels(tables[role], roles, role, rewrites)
             if role != "sentence_no":
-                _require_every_cell(table, columns[role], role, roles[role])
+                _require_every_cell(tables[role], columns[role], role, roles[role])
     if "word_no" in roles:
-        columns["word_no"] = _word_numbers(table, roles, rewrites)
-        _require_every_cell(table, columns["word_no"], "word_no", roles["word_no"])
+        columns["word_no"] = _word_numbers(tables["word_no"], roles, rewrites)
+        _require_every_cell(tables["word_no"], columns["word_no"], "word_no", roles["word_no"])
     if "word" in roles:
+        table = tables["word"]
         words = substituted(cells(table, roles["word"]), rewrites)
         if len(words) and (words == "").all():
             raise FeaturestoreError(
@@ -140,7 +150,7 @@ def _table_claims(table: Table, roles: Roles, rewrites: Rewrites) -> pl.DataFram
                 "with --column word=HEADER, or go by the numbers alone with --column word="
             )
         columns["word"], columns["n_words"] = _counted(words.str.strip_chars(WHITE_SPACE), table)
-    return pl.DataFrame(columns)
+    return columns
 
 
 def _word_numbers(table: Table, roles: Roles, rewrites: Rewrites) -> pl.Series:

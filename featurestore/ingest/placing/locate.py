@@ -1,19 +1,23 @@
 """Find each row's word in the corpus, and check it against the word that the row names."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import polars as pl
 
 from featurestore.errors import FeaturestoreError, suggestion
 from featurestore.ingest.options import Exceptions, Placing
 from featurestore.ingest.placing.claims import Claims
-from featurestore.ingest.placing.mismatches import mismatch_error
-from featurestore.ingest.placing.numbering import token_indices
-from featurestore.ingest.placing.outcomes import Outcome, report
+from featurestore.ingest.placing.mismatches import Mismatches
+from featurestore.ingest.placing.numbering import best_numbering, counted_positions
+from featurestore.ingest.placing.outcomes import Outcome
+from featurestore.ingest.placing.records import Records
+from featurestore.ingest.placing.tally import Codebook, Coded, Tally
 from featurestore.ingest.placing.unaccented import without_accents
-from featurestore.ingest.placing.word_matching import match_by_words
+from featurestore.ingest.placing.word_matching import Matcher
 from featurestore.progress import warn
+from featurestore.readers.chunks import Shelf
 from featurestore.text.differences import Difference, difference
 
 
@@ -24,49 +28,92 @@ class Located:
     `rows` has a row for each claim: `token_id` (null if left out), `n_words` and `outcome`.
     `records` sums up every row that was not letter for letter its word, and every word that
     `--align words` found no row for: `file`, `line` (the first), `text_id`, `token_id`, `claimed`,
-    `word`, `outcome` and `n_rows`.
+    `word`, `outcome` and `n_rows`. For a large study there are `places` and `record_batches`.
     """
 
-    rows: pl.DataFrame
-    records: pl.DataFrame
+    places: Coded
+    record_batches: Sequence[Callable[[], pl.DataFrame]]
+    outcomes: dict[str, int]  # the rows of each, in the records
+
+    @property
+    def rows(self) -> pl.DataFrame:
+        return self.places.at(slice(None))
+
+    @property
+    def records(self) -> pl.DataFrame:
+        return pl.concat(load() for load in self.record_batches)
 
 
-def locate(claims: Claims, tokens: pl.DataFrame, placing: Placing) -> Located:
+def locate(
+    claims: Claims | Tally, tokens: pl.DataFrame, placing: Placing, shelf: Shelf | None = None
+) -> Located:
     """Place rows on a corpus's words, warn of what differed, and stop at a real mismatch.
 
     `tokens` is the corpus in reading order, as `corpus_words` gives it.
     """
     by_words = placing.by_words
+    tally = claims if isinstance(claims, Tally) else Tally.of(claims)
+    distinct = tally.distinct
     if placing.unaccented:
-        claims, tokens = without_accents(claims, tokens)
-    claims = with_known_texts(claims, tokens)
-    if claims.has("word_key") and tokens["own_key"].is_null().all():
+        distinct, tokens = without_accents(distinct, tokens)
+    tally = tally.with_distinct(with_known_texts(distinct, tokens))
+    _check_roles(tally, tokens, by_words)
+    numbering = best_numbering(tally, tokens, placing.number_from)
+
+    def checked(claims: Claims) -> Claims:
+        frame = claims.frame.with_columns(at=numbering.indices(claims.frame))
+        if not claims.has("word"):
+            frame = frame.with_columns(
+                word=tokens["word"].gather(frame["at"]), n_words=pl.lit(1, pl.UInt32)
+            )
+        return claims.with_frame(_accept(compared(frame, tokens), placing.exceptions))
+
+    # A row with only its order to go by is checked in its trial. Any other claim is checked once.
+    in_trials = numbering.counts_rows and not tally.has("word_no")
+    if numbering.counts_rows and not in_trials:
+        tally = tally.with_columns(partial(counted_positions, tally=tally))
+    has_words = tally.has("word")
+    if not in_trials:
+        tally = tally.with_distinct(checked(tally.distinct))
+    records = Records(tally, tokens, shelf or Shelf())
+    matcher = None
+    if by_words and (not tally.has("word_key") or tally.distinct.frame["outcome"].has_nulls()):
+        matcher = Matcher(tally.distinct, tokens)
+        frame, unread = matcher.shared(tally.distinct)
+        tally = tally.with_distinct(tally.distinct.with_frame(frame))
+        records.add_unread(unread)
+
+    places, mismatches = Codebook(len(tally)), Mismatches()
+    for batch in tally.batches():
+        if in_trials:
+            batch = checked(batch.with_frame(batch.frame.hstack(counted_positions(batch, tally))))
+        frame = batch.frame
+        if matcher:
+            frame, unread = matcher.own(batch)
+            records.add_unread(unread)
+        elif mismatches.add(batch):
+            continue
+        frame = frame.with_columns(token_id=tokens["token_id"].gather(frame["at"]))
+        places.add(frame.select("token_id", "n_words", "outcome"), frame["row"].to_numpy())
+        records.add(frame)
+    if matcher:
+        matcher.raise_any_refusal()
+    mismatches.raise_any(tokens, has_words)
+    return Located(places.finish(), *records.finish())
+
+
+def _check_roles(tally: Tally, tokens: pl.DataFrame, by_words: bool) -> None:
+    if tally.has("word_key") and tokens["own_key"].is_null().all():
         raise FeaturestoreError(
-            f"{claims.place(0)}: the rows name their words by a word_key, but the corpus's words "
+            f"{tally.place(0)}: the rows name their words by a word_key, but the corpus's words "
             "have none.\nIngest the text from a table, with --column word_key=HEADER."
         )
-    frame = claims.frame.with_columns(at=token_indices(claims, tokens, placing.number_from))
-    if not claims.has("word"):
+    if not tally.has("word"):
         if by_words:
             raise FeaturestoreError(
-                f"{claims.place(0)}: --align words needs the words. Add --column word=HEADER."
+                f"{tally.place(0)}: --align words needs the words. Add --column word=HEADER."
             )
-        warn(f"{claims.place(0)}: no column holds the words, so their numbers can't be checked.")
-        frame = frame.with_columns(
-            word=tokens["word"].gather(frame["at"]), n_words=pl.lit(1, pl.UInt32)
-        )
-    frame = _accept(compared(frame, tokens), placing.exceptions)
-
-    unread = None
-    mismatched = frame["outcome"].has_nulls()
-    if mismatched and not by_words:
-        raise mismatch_error(claims, frame, tokens)
-    if mismatched or (by_words and not claims.has("word_key")):
-        frame, unread = match_by_words(claims.with_frame(frame), tokens)
-    frame = frame.with_columns(token_id=tokens["token_id"].gather(frame["at"]))
-    records = _records(frame, tokens, unread)
-    report(records, claims.place)
-    return Located(frame.select("token_id", "n_words", "outcome"), records.drop("row"))
+        warn(f"{tally.place(0)}: no column holds the words, so their numbers can't be checked.")
 
 
 def with_known_texts(claims: Claims, tokens: pl.DataFrame) -> Claims:
@@ -163,21 +210,3 @@ def _parsed(exception: str | Mapping[str, str | int]) -> list[str]:
             "it, as in --except 2:14:mill."
         )
     return fields
-
-
-def _records(
-    frame: pl.DataFrame, tokens: pl.DataFrame, unread: pl.DataFrame | None
-) -> pl.DataFrame:
-    odd = frame.filter(pl.col("outcome") != Difference.NONE.value)
-    if "text_id" not in odd.columns:
-        odd = odd.with_columns(text_id=tokens["text_id"].gather(odd["at"]))
-    columns = ["row", "file", "line", "text_id", "token_id", "word", "found", "outcome"]
-    odd = odd.select(columns)
-    if unread is not None:
-        odd = pl.concat([odd, unread], how="diagonal_relaxed").select(columns)
-    return (
-        odd.rename({"word": "claimed", "found": "word"})
-        .group_by("file", "text_id", "token_id", "claimed", "word", "outcome")
-        .agg(pl.col("row", "line").min(), n_rows=pl.len())
-        .sort("row", "token_id")
-    )

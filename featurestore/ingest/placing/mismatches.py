@@ -10,10 +10,35 @@ ROWS_TO_SEE_A_DRIFT = 4
 DRIFTS = (1, -1, 2, -2, 3, -3)
 
 
-def mismatch_error(claims: Claims, frame: pl.DataFrame, tokens: pl.DataFrame) -> FeaturestoreError:
-    """Name the first bad row, what follows from it, and the ways out."""
-    bad = frame.filter(pl.col("outcome").is_null())
-    row = bad.row(0, named=True)
+class Mismatches:
+    """Counts the rows with no outcome, and keeps the run of the first."""
+
+    def __init__(self) -> None:
+        self._first: tuple[int, Claims] | None = None
+        self._n_bad = self._n_rows = 0
+
+    def add(self, batch: Claims) -> bool:
+        """Returns whether there has been any."""
+        self._n_rows += batch.frame.height
+        if (bad := batch.frame.filter(pl.col("outcome").is_null())).height:
+            self._n_bad += bad.height
+            row = bad.row(0, named=True)
+            if self._first is None or row["row"] < self._first[0]:
+                self._first = row["row"], batch.with_frame(_same_run(batch, batch.frame, row))
+        return self._first is not None
+
+    def raise_any(self, tokens: pl.DataFrame, has_words: bool) -> None:
+        """Without `has_words`, the rows' words are only those that their numbers point to."""
+        if self._first:
+            raise _error(self._first[1], tokens, self._n_bad, self._n_rows, has_words)
+
+
+def _error(
+    claims: Claims, tokens: pl.DataFrame, n_bad: int, n_rows: int, has_words: bool
+) -> FeaturestoreError:
+    """Name the first bad row, what follows from it, and the ways out. `claims` has its run."""
+    frame = claims.frame
+    row = frame.filter(pl.col("outcome").is_null()).row(0, named=True)
     unit = "region" if row["n_words"] > 1 else "word"
     if claims.has("word_key"):
         which = f"{unit} {row['word_key']}"
@@ -38,9 +63,9 @@ def mismatch_error(claims: Claims, frame: pl.DataFrame, tokens: pl.DataFrame) ->
         amount = "one word" if abs(drift) == 1 else f"{abs(drift)} words"
         extent = f"From there on the file runs {amount} {'ahead' if drift > 0 else 'behind'}."
     else:
-        extent = f"{bad.height:,} of {frame.height:,} rows do not match."
+        extent = f"{n_bad:,} of {n_rows:,} rows do not match."
     fix = "Correct the row, or give the number of a text's first word with --number-from."
-    if claims.has("word"):
+    if has_words:
         fix = "Match rows by their words, not their numbers, with --align words."
         if not drift and row["found"] and claims.has("word_no") and claims.has("text_id"):
             fix += (

@@ -1,5 +1,6 @@
 """What became of rows that were not letter for letter their word, and how the user hears of it."""
 
+from collections import Counter
 from collections.abc import Callable
 from enum import StrEnum
 
@@ -23,14 +24,14 @@ class Outcome(StrEnum):
     NO_ROW = "no row"
 
 
-_NOTES = {
+_NOTES: dict[str, str] = {
     Difference.CASE: "differ from the text in case",
     Difference.QUOTES: "differ from the text in their quotes",
     Difference.PUNCTUATION: "differ from the text in punctuation",
     Outcome.EXCEPTION: "are declared exceptions",
     Outcome.MOVED: "were placed by their words, not their numbers",
 }
-_WARNINGS = {
+_WARNINGS: dict[str, str] = {
     Difference.SPREADSHEET: "were retyped by a spreadsheet; the text's words are kept",
     Difference.ENCODING: "differ from the text in their encoding; the text's words are kept",
     Difference.BLANK: "name no word, so only their numbers place them",
@@ -42,19 +43,30 @@ _WARNINGS = {
 }
 
 
-def report(records: pl.DataFrame, place: Callable[[int], str]) -> None:
-    """One message for each outcome, with its first cells."""
-    for (outcome,), group in records.group_by("outcome", maintain_order=True):
-        count = f"{group['n_rows'].sum():,} row(s)"
-        if outcome in _NOTES:
-            note(
-                f"{count} {_NOTES[outcome]}. The first is {_cell(group.row(0, named=True), place)}."
-            )
-        else:
-            cells = [_cell(record, place) for record in group.head(NAMED_CELLS).to_dicts()]
-            if group.height > NAMED_CELLS:
-                cells.append("The table `alignments` lists them all.")
-            warn("\n  ".join([f"{count} {_WARNINGS[outcome]}:", *cells]))
+class Report:
+    """Sums up the records of placed rows, which come in the order of the rows."""
+
+    def __init__(self) -> None:
+        self.n_rows: Counter[str] = Counter()
+        self._firsts: dict[str, list[dict]] = {}
+
+    def add(self, records: pl.DataFrame) -> None:
+        for (outcome,), group in records.group_by("outcome", maintain_order=True):
+            self.n_rows[outcome] += int(group["n_rows"].cast(pl.Int64).sum())
+            firsts = self._firsts.setdefault(outcome, [])
+            firsts += group.head(NAMED_CELLS + 1 - len(firsts)).to_dicts()
+
+    def tell(self, place: Callable[[int], str]) -> None:
+        """One message for each outcome, with its first cells."""
+        for outcome, firsts in self._firsts.items():
+            count = f"{self.n_rows[outcome]:,} row(s)"
+            if outcome in _NOTES:
+                note(f"{count} {_NOTES[outcome]}. The first is {_cell(firsts[0], place)}.")
+            else:
+                cells = [_cell(record, place) for record in firsts[:NAMED_CELLS]]
+                if len(firsts) > NAMED_CELLS:
+                    cells.append("The table `alignments` lists them all.")
+                warn("\n  ".join([f"{count} {_WARNINGS[outcome]}:", *cells]))
 
 
 def _cell(record: dict, place: Callable[[int], str]) -> str:

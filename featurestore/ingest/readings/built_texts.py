@@ -1,10 +1,12 @@
 """Texts for a corpus that has none of its own: they are built from the words of its readings."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import polars as pl
 
+from featurestore.arrays import Integers
 from featurestore.ingest.placing.claims import Claims
+from featurestore.ingest.placing.tally import Tally
 from featurestore.ingest.texts import word_tables
 from featurestore.store.base.connection import Connection
 from featurestore.store.tables.observations import has_readings, observations_table
@@ -33,21 +35,50 @@ def own_texts(connection: Connection, corpus: str, keys: Sequence[str]) -> list[
     return [text_id for (text_id,) in connection.execute(query, [corpus, list(keys)]).fetchall()]
 
 
+def with_own_numbers(tally: Tally) -> Tally:
+    """So that its distinct claims have slots, though only their order numbers the rows."""
+    if tally.has("word_no") or tally.has("word_key"):
+        return tally
+    return tally.with_columns(lambda b: b.frame.select(own_number=word_tables.place_in_run(b)))
+
+
 def build_texts(
-    claims: Claims,
-    details: pl.DataFrame,
+    tally: Tally,
+    layout: Callable[[Integers], pl.DataFrame],
     settled: pl.DataFrame,
     *,
     language: str,
     whole: bool,
     align: str,
 ) -> pl.DataFrame:
-    """The words of texts that are new, and of `settled` texts that these rows make longer."""
+    """The words of texts that are new, and of `settled` texts that these rows make longer.
+
+    `layout` gives the details of rows, in rising order.
+    """
     is_settled = pl.col("text_id").is_in(settled["text_id"].unique().implode())
-    new = claims.with_frame(claims.frame.filter(~is_settled))
+    tally = with_own_numbers(tally)
+    distinct = tally.distinct.frame
+    voters = tally.at(distinct["row"].to_numpy()).frame.with_columns(distinct["n_rows"])
+    counts = ~is_settled
     if align == "words":
-        new = _most_common_runs(new)
-    frames = [word_tables.words_of_rows(new, details)]
+        # Where numbers drift, a vote on each number would mix two versions. Take one whole trial.
+        frame, slot = word_tables.with_slots(tally.distinct.with_frame(distinct.filter(counts)))
+        torn = frame.filter(pl.col("word").n_unique().over(slot) > 1)["text_id"].unique()
+        if len(torn):
+            is_torn = pl.col("text_id").is_in(torn.implode())
+            chosen = _most_common_runs(tally, is_torn).with_columns(n_rows=pl.lit(1, pl.UInt32))
+            voters = pl.concat([voters.filter(~is_torn), chosen]).sort("row")
+            counts &= ~is_torn | pl.col("row").is_in(chosen["row"].implode())
+    details = layout(voters["row"].to_numpy())
+    if tally.has("own_number"):
+        batches = (batch.with_frame(batch.frame.filter(counts)) for batch in tally.batches())
+        word_tables.refuse_a_text_that_returns(batches)
+    claims = Claims(
+        voters.drop("row").with_row_index("row"), lambda n: tally.place(voters["row"][n])
+    )
+    frames = [
+        word_tables.words_of_rows(claims.with_frame(claims.frame.filter(~is_settled)), details)
+    ]
     if align == "numbers" and claims.has("word_no") and settled.height:
         frames += _extended(claims.with_frame(claims.frame.filter(is_settled)), details, settled)
     return pl.concat(
@@ -55,25 +86,27 @@ def build_texts(
     )
 
 
-def _most_common_runs(claims: Claims) -> Claims:
-    """Where numbers drift, a vote on each number would mix two versions. Take one whole trial."""
-    order = "word_no" if claims.has("word_no") else "row"
-    runs = claims.frame.group_by(claims.run).agg(
-        pl.col("row").min(), words=pl.col("word").sort_by(order, "row").str.join(" ")
+def _most_common_runs(tally: Tally, is_torn: pl.Expr) -> pl.DataFrame:
+    """For each of those texts, the rows of the first trial that has its most common words."""
+    order = "word_no" if tally.has("word_no") else "row"
+    words = pl.col("word").sort_by(order, "row").str.join(" ")
+    versions = pl.concat(
+        batch.frame.filter(is_torn)
+        .group_by(batch.run)
+        .agg(pl.col("row").min(), words=words)
+        .group_by("text_id", pl.col("words").hash())
+        .agg(pl.col("row").min(), votes=pl.len())
+        for batch in tally.batches()
     )
-    best = (
-        runs.with_columns(votes=pl.len().over("text_id", "words"))
+    starts = (
+        versions.group_by("text_id", "words")
+        .agg(pl.col("row").min(), pl.col("votes").sum())
         .sort("votes", "row", descending=[True, False])
-        .unique("text_id", keep="first")
+        .unique("text_id", keep="first")["row"]
     )
-    frame, slot = word_tables.with_slots(claims)
-    torn = frame.filter(pl.col("word").n_unique().over(slot) > 1)["text_id"].unique()
-    chosen = claims.frame.join(best, on=claims.run, how="semi")["row"]
-    return claims.with_frame(
-        claims.frame.filter(
-            ~pl.col("text_id").is_in(torn.implode()) | pl.col("row").is_in(chosen.implode())
-        )
-    )
+    best = tally.at(starts.to_numpy()).frame
+    rows = [batch.frame.join(best, on=batch.run, how="semi")["row"] for batch in tally.batches()]
+    return tally.at(pl.concat(rows).to_numpy()).frame
 
 
 def _extended(claims: Claims, details: pl.DataFrame, settled: pl.DataFrame) -> list[pl.DataFrame]:

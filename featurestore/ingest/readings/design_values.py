@@ -6,10 +6,13 @@ import polars as pl
 
 from featurestore.ingest.design import design_labels
 from featurestore.ingest.placing.roles import Roles
+from featurestore.ingest.placing.tally import distinct_rows
+from featurestore.ingest.readings.columns import Column
 from featurestore.ingest.readings.options import ReadingOptions
 from featurestore.ingest.readings.values import Values
 from featurestore.progress import note
 from featurestore.readers.experiments.results import Experiment
+from featurestore.readers.long_table import AnyTable
 from featurestore.readers.table import Table
 from featurestore.store.tables.design import DESIGN
 
@@ -17,38 +20,53 @@ _WHOLE = r"^(0|-?[1-9]\d{0,8})$"
 
 
 def with_design(
-    values: Values, tables: Sequence[Table], designs: Sequence[Roles], options: ReadingOptions
+    values: Values, tables: Sequence[AnyTable], designs: Sequence[Roles], options: ReadingOptions
 ) -> Values:
     """Add the design to the kept columns. One that was kept under such a name is left as it is."""
-    frame, roles, headers = values.frame, dict(values.roles), dict(values.headers)
+    columns, roles, headers = dict(values.columns), dict(values.roles), dict(values.headers)
     for name in DESIGN:
         kept = next((column for column in roles if column.lower() == name), None)
         if kept and roles[kept] == "measure":
             continue
         is_kept = kept and all(design.get(name, name).lower() == name for design in designs)
         if is_kept and not any(isinstance(table, Experiment) for table in tables):
-            frame = frame.with_columns(_whole_if_possible(frame[str(kept)]))
+            columns[str(kept)] = _whole_if_possible(columns[str(kept)])
             continue
-        pieces = [_labels(t, own, name, options) for t, own in zip(tables, designs, strict=True)]
-        column = _whole_if_possible(pl.concat(pieces))
-        if column.is_null().all() or (name == "trial_no" and column.dtype != pl.Int32):
+        pieces = [_column(t, own, name, options) for t, own in zip(tables, designs, strict=True)]
+        if not any(piece.has_values() for piece in pieces):
+            continue
+        column = _whole_if_possible(Column.joined(pieces))
+        if name == "trial_no" and column.dtype != pl.Int32:
             continue
         if kept and not is_kept:
             moved = f"source_{kept}"
-            frame = frame.with_columns(pl.col(kept).alias(moved))
-            roles[moved], headers[moved] = roles[kept], headers[kept]
-        frame = frame.with_columns(column.alias(kept or name))
+            columns[moved], roles[moved], headers[moved] = columns[kept], roles[kept], headers[kept]
+        columns[kept or name] = column
         roles[kept or name], headers[kept or name] = "covariate", name
-    _note_shared_conditions(frame)
-    return Values(frame, roles, headers)
+    _note_shared_conditions(columns)
+    return Values(columns, values.sizes, roles, headers)
 
 
-def _note_shared_conditions(frame: pl.DataFrame) -> None:
+def _note_shared_conditions(columns: dict[str, Column]) -> None:
     """Experiments that ran together often each have a condition `a` and an item 1."""
-    if {"experiment", "condition"} <= set(frame.columns):
-        pairs = frame.select("experiment", "condition").drop_nulls().unique()
-        if pairs["condition"].is_duplicated().any():
+    if {"experiment", "condition"} <= set(columns):
+        pairs = {
+            pair
+            for pieces in zip(columns["experiment"], columns["condition"], strict=True)
+            for pair in pl.DataFrame(dict(zip("ab", pieces, strict=True)))
+            .drop_nulls()
+            .unique()
+            .rows()
+        }
+        if len({condition for _, condition in pairs}) < len(pairs):
             note("Several experiments share names of conditions, so select one by `experiment`.")
+
+
+def _column(table: AnyTable, roles: Roles, name: str, options: ReadingOptions) -> Column:
+    if name not in roles and not isinstance(table, Experiment):
+        return Column.empty(table.sizes)
+    rows, codes = distinct_rows(table, [roles[name]] if name in roles else [])
+    return Column.spread(_labels(rows, roles, name, options), codes, table)
 
 
 def _labels(table: Table, roles: Roles, name: str, options: ReadingOptions) -> pl.Series:
@@ -69,9 +87,11 @@ def _labels(table: Table, roles: Roles, name: str, options: ReadingOptions) -> p
     return column.fill_null(own)
 
 
-def _whole_if_possible(column: pl.Series) -> pl.Series:
+def _whole_if_possible(column: Column) -> Column:
     if column.dtype == pl.String:
-        whole = column.drop_nulls().unique().str.contains(_WHOLE).all()
+        whole = all(piece.drop_nulls().unique().str.contains(_WHOLE).all() for piece in column)
     else:
-        whole = column.dtype == pl.Float64 and ((column % 1 == 0) & (column.abs() < 1e9)).all()
-    return column.cast(pl.Int32) if whole else column
+        whole = column.dtype == pl.Float64 and all(
+            ((piece % 1 == 0) & (piece.abs() < 1e9)).all() for piece in column
+        )
+    return Column(pl.Int32(), column.pieces) if whole else column

@@ -3,20 +3,24 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import count
+from typing import IO, TypeGuard
 
 import polars as pl
 import pyarrow as pa
 
 from featurestore.ingest.placing.claims import cells
+from featurestore.ingest.readings.measures import SAMPLE_ROWS
 from featurestore.ingest.readings.options import ReadingOptions
 from featurestore.ingest.readings.tables import Columns, choose_columns, parse_readings
 from featurestore.progress import note, warn
+from featurestore.readers.chunks import Shelf, all_of, start_of
 from featurestore.readers.encoding import decode
 from featurestore.readers.experiments.ibex import parse_ibex
 from featurestore.readers.experiments.ibex_lines import looks_like_ibex
 from featurestore.readers.experiments.jspsych import is_jspsych, read_jspsych
 from featurestore.readers.experiments.linger import looks_like_linger, parse_linger
 from featurestore.readers.experiments.results import Experiment
+from featurestore.readers.long_table import AnyTable, LongTable
 from featurestore.readers.table import Table
 from featurestore.readers.tables import TableOptions
 from featurestore.readers.values import numbers
@@ -32,22 +36,26 @@ def is_linger_order(name: str) -> bool:
     return name.lower().endswith(".itm")
 
 
-def parse_results(data: bytes, name: str, options: TableOptions) -> Table:
+def parse_results(file: IO[bytes], name: str, options: TableOptions, shelf: Shelf) -> AnyTable:
     """The readings in a file from Ibex, PCIbex, Linger or jsPsych, or in any other table."""
-    start = data[:4_000].replace(b"\0", b"").decode("latin-1")
+    start = start_of(file, 4_000).replace(b"\0", b"").decode("latin-1")
     if looks_like_ibex(start):
-        table: Table = parse_ibex(decode(data, name, options.get("encoding")), name)
+        table: AnyTable = parse_ibex(decode(all_of(file), name, options.get("encoding")), name)
     elif options.get("header") is None and looks_like_linger(start):
-        table = parse_linger(decode(data, name, options.get("encoding")), name)
-    elif is_jspsych(table := parse_readings(data, name, options)):
-        table = read_jspsych(table) or table
+        table = parse_linger(decode(all_of(file), name, options.get("encoding")), name)
+    else:
+        table = long = parse_readings(file, name, options, shelf)
+        if is_jspsych(long.between(0, 0)):
+            table = read_jspsych(long.whole()) or long
     if not _has_sessions(table):
         return table
     return _with_numbers(table, {key: n for n, key in enumerate(_sessions([table]), 1)})
 
 
-def choose_result_columns(table: Table, options: ReadingOptions) -> Columns:
+def choose_result_columns(table: AnyTable, options: ReadingOptions) -> Columns:
     """`choose_columns`, but a logged reader or item counts only if it does its job."""
+    if isinstance(table, LongTable):
+        return choose_columns(table.between(0, SAMPLE_ROWS), options)
     columns = choose_columns(table, options)
     if not isinstance(table, Experiment):
         return columns
@@ -88,8 +96,8 @@ def _tells_texts_apart(table: Table, header: str, condition: str) -> bool:
 
 
 def numbered_readers(
-    connection: Connection, corpus: str, keys: Sequence[str], tables: Sequence[Table]
-) -> list[Table]:
+    connection: Connection, corpus: str, keys: Sequence[str], tables: Sequence[AnyTable]
+) -> list[AnyTable]:
     """Number the sessions in the order of their submission.
 
     One that another file has brought keeps its number, so a later download can't double a reader.
@@ -121,7 +129,7 @@ def _known_sessions(
     return dict(rows), {reader for _, reader in rows}
 
 
-def _has_sessions(table: Table) -> bool:
+def _has_sessions(table: AnyTable) -> TypeGuard[Experiment]:
     return isinstance(table, Experiment) and "submitted" in table.columns
 
 

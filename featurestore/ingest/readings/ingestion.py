@@ -1,16 +1,18 @@
 """`ingest readings`: reading times and eye movements, each checked against its word."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import closing
 from dataclasses import replace
-from typing import Any
+from pathlib import Path
+from typing import IO, Any
 
 from featurestore.counts.token_counts import update_frequencies
 from featurestore.errors import FeaturestoreError, choose
 from featurestore.ingest.readings import experiments
 from featurestore.ingest.readings.design_values import with_design
 from featurestore.ingest.readings.options import ReadingOptions
-from featurestore.ingest.readings.questions import read_questions
+from featurestore.ingest.readings.questions import read_questions, trials_of
 from featurestore.ingest.readings.repeats import REPEAT_RULES, one_row_a_word
 from featurestore.ingest.readings.storage import Storage
 from featurestore.ingest.readings.tables import Columns, show_columns
@@ -20,19 +22,23 @@ from featurestore.ingest.sources import (
     Source,
     already_ingested,
     as_stored,
+    copy_sources,
     paths_of,
     plan_ingest,
-    read_sources,
 )
 from featurestore.ingest.texts.corpus_words import (
     corpus_name,
 )
 from featurestore.options import takes
-from featurestore.readers.table import Table
-from featurestore.store.base.connection import Connection
+from featurestore.readers.chunks import Shelf
+from featurestore.readers.long_table import AnyTable
+from featurestore.store.base.location import store_path
 from featurestore.store.tables import steps
-from featurestore.store.tables.steps import Outcome, Step
+from featurestore.store.tables.steps import Outcome
 from featurestore.store.writing import write
+
+PARSERS = 2
+DATABASE_MB = 500
 
 
 @takes(ReadingOptions)
@@ -51,47 +57,64 @@ def ingest_readings(options: ReadingOptions) -> Outcome:
     if not options.dry_run and (done := already_ingested(db, step)):
         return done
 
-    sources: list[Source] = []
-    with ThreadPoolExecutor(2) as pool:
-        parsing = []
-        for source, content in read_sources(paths, db, options.include, options.sheet):
-            if experiments.is_linger_order(source.name):
-                continue
-            sources.append(source)
-            parse = experiments.parse_results
-            parsing.append(pool.submit(parse, content, source.name, options.table_options))
-        tables = [table.result() for table in parsing]
-    if not tables:
-        raise FeaturestoreError(f"{paths[0]} holds no readings. Linger has them in .dat files.")
-    chosen = [experiments.choose_result_columns(table, options) for table in tables]
-    show_columns(tables, chosen)
-    if options.dry_run:
-        return Outcome(step.name, False, {**_choices(chosen[0]), "rows": sum(map(len, tables))})
+    with closing(Shelf(store_path(db).parent)) as shelf:
+        sources, tables = _parse(paths, options, shelf)
+        chosen = [experiments.choose_result_columns(table, options) for table in tables]
+        show_columns(tables, chosen)
+        if options.dry_run:
+            return Outcome(step.name, False, {**_choices(chosen[0]), "rows": sum(map(len, tables))})
 
-    with write(db) as connection:
-        results = _store(connection, step, sources, tables, chosen, options)
-        outcome = steps.record(connection, step, results)
-        update_frequencies(connection)
-        return outcome
+        with write(db, settings=_database_settings(tables)) as connection:
+            sources = as_stored(connection, "reading_sources", corpus, sources)
+            storage = Storage(connection, step, sources, options, shelf)
+            outcome = steps.record(connection, step, _store(storage, tables, chosen, options))
+            update_frequencies(connection)
+            return outcome
+
+
+def _parse(
+    paths: Sequence[Path], options: ReadingOptions, shelf: Shelf
+) -> tuple[list[Source], list[AnyTable]]:
+    """The next file is unpacked while `PARSERS` others are read."""
+
+    def parse(source: Source, file: IO[bytes]) -> AnyTable:
+        with file:
+            return experiments.parse_results(file, source.name, options.table_options, shelf)
+
+    sources: list[Source] = []
+    parsing: list[Future[AnyTable]] = []
+    with ThreadPoolExecutor(PARSERS) as pool:
+        for source, file in copy_sources(paths, options.db, options.include, options.sheet, shelf):
+            if experiments.is_linger_order(source.name):
+                file.close()
+                continue
+            wait(parsing[-PARSERS - 1 : -PARSERS])
+            sources.append(source)
+            parsing.append(pool.submit(parse, source, file))
+    if not parsing:
+        raise FeaturestoreError(f"{paths[0]} holds no readings. Linger has them in .dat files.")
+    return sources, [table.result() for table in parsing]
+
+
+def _database_settings(tables: Sequence[AnyTable]) -> dict[str, Any]:
+    """DuckDB would keep all that it writes in memory. Each thread needs some for each column."""
+    return {"memory_limit": f"{DATABASE_MB}MB", "threads": PARSERS}
 
 
 def _store(
-    connection: Connection,
-    step: Step,
-    sources: Sequence[Source],
-    tables: Sequence[Table],
-    chosen: Sequence[Columns],
-    options: ReadingOptions,
+    storage: Storage, tables: Sequence[AnyTable], chosen: Sequence[Columns], options: ReadingOptions
 ) -> dict[str, Any]:
-    sources = as_stored(connection, "reading_sources", str(step.corpus), sources)
-    storage = Storage(connection, step, sources, options)
-    tables = experiments.numbered_readers(connection, storage.corpus, storage.keys, tables)
+    tables = experiments.numbered_readers(storage.connection, storage.corpus, storage.keys, tables)
     rows = rows_on_texts(tables, chosen, options, storage.tokens, storage.may_add)
     values = read_values(tables, rows.columns, options)
-    values = with_design(values, tables, [columns.design for columns in chosen], options)
+    designs = [columns.design for columns in chosen]
+    values = with_design(values, tables, designs, options)
     located = storage.place(rows, values)
-    stored = one_row_a_word(rows.claims, located.rows, values, options.repeats)
-    asked = read_questions(rows, located.rows["token_id"], storage.tokens, options.time_unit)
+    stored = one_row_a_word(rows.tally, located.places, values, options.repeats, storage.shelf)
+    asked = []
+    if rows.tally.has("reader"):
+        trials = trials_of(rows.tally, located, storage.tokens)
+        asked = read_questions(tables, designs, trials, options.time_unit)
     return _choices(rows.columns[0]) | storage.write(stored, values, located, asked)
 
 

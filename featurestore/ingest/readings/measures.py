@@ -1,14 +1,17 @@
 """Reading measures: their usual headers, and the rules that make them mean one thing."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import polars as pl
 
 from featurestore.errors import FeaturestoreError
 from featurestore.ingest.placing.roles import Aliases, Roles
+from featurestore.ingest.readings.columns import Column
 from featurestore.ingest.readings.options import MILLISECONDS, ReadingOptions
+from featurestore.readers.chunks import Load
+from featurestore.readers.long_table import AnyTable
 from featurestore.readers.table import Table
-from featurestore.readers.values import NotANumberError, booleans, numbers, numbers_or_none
+from featurestore.readers.values import NotANumberError, booleans, number_pieces, numbers_or_none
 
 MEASURE_ALIASES: Aliases = {
     "first_fixation_ms": (
@@ -42,11 +45,12 @@ MEASURE_ALIASES: Aliases = {
 FIRST_PASS = ("first_fixation_ms", "gaze_ms", "go_past_ms")
 OF_FIXATIONS = (*FIRST_PASS, "total_ms", "fixation_count")
 SHORTEST_MEDIAN_MS = 30
+SAMPLE_ROWS = 1_000  # the first rows of a file, which show what its columns are
 
 
 def in_another_unit(table: Table, roles: Roles, missing: Sequence[str]) -> Roles:
     """The measures whose headers suggest milliseconds, but whose values are seconds or scaled."""
-    sample = table.take(range(min(len(table), 1_000)))
+    sample = table.take(range(min(len(table), SAMPLE_ROWS)))
     small = {}
     for role, header in roles.items():
         if role.endswith("_ms") and (found := numbers_or_none(sample, header, missing)) is not None:
@@ -61,57 +65,64 @@ def in_another_unit(table: Table, roles: Roles, missing: Sequence[str]) -> Roles
 
 
 def common_measures(
-    table: Table, roles: Roles, options: ReadingOptions
-) -> tuple[dict[str, pl.Series], int]:
+    table: AnyTable, roles: Roles, options: ReadingOptions
+) -> tuple[dict[str, Column], int]:
     """The common measures that the table has or implies, and the rows whose flags cleared a time.
 
     A duration of 0 is no duration. A word that was skipped on the first pass has no first-pass
     measures, and one that was never fixated has no durations at all.
     """
     found = {
-        role: _values(table, role, roles[role], options.missing)
+        role: _values(table, role, roles[role], options)
         for role in MEASURE_ALIASES
         if role in roles
     }
-    for role, values in found.items():
-        if role.endswith("_ms"):
-            found[role] = values * MILLISECONDS[options.time_unit]
-        if options.empty_is_zero and role in OF_FIXATIONS:
-            found[role] = found[role].fill_null(0)
-    if not found:
-        return {}, 0
-    frame = pl.DataFrame(found)
     # A mean over readers says nothing of whether one of them skipped the word.
-    frame = _with_skips(frame) if "reader" in roles or _whole_numbers(found) else frame
-    cleared = pl.repeat(False, frame.height, eager=True)
-    for role in frame.columns:
-        if role.endswith("_ms"):
-            timed = frame[role] > 0
-            for flag in ("never_fixated", *(["skipped"] if role in FIRST_PASS else [])):
-                if flag in roles:
-                    _refuse_backward_flag(table, roles[flag], flag, found[flag], role, timed)
-                if flag in frame.columns:
-                    timed &= frame[flag].ne_missing(1)
-            cleared |= ((frame[role] > 0) & ~timed).fill_null(False)
-            frame = frame.with_columns(pl.when(timed).then(role).alias(role))
-    measures = {role: frame[role] for role in MEASURE_ALIASES if role in frame.columns}
-    return measures, int(cleared.sum())
+    has_skips = "reader" in roles or all(
+        (piece % 1 == 0).all() for column in found.values() for piece in column
+    )
+    pieces: dict[str, list[Load]] = {}
+    flags, cleared = _Flags(), 0
+    for part in zip(*found.values(), strict=True):
+        given = pl.DataFrame(dict(zip(found, part, strict=True)))
+        frame = _with_skips(given) if has_skips else given
+        lost = pl.repeat(False, frame.height, eager=True)
+        for role in frame.columns:
+            if role.endswith("_ms"):
+                timed = frame[role] > 0
+                for flag in ("never_fixated", *(["skipped"] if role in FIRST_PASS else [])):
+                    if flag in roles:
+                        flags.add(flag, given[flag], role, timed)
+                    if flag in frame.columns:
+                        timed &= frame[flag].ne_missing(1)
+                lost |= ((frame[role] > 0) & ~timed).fill_null(False)
+                frame = frame.with_columns(pl.when(timed).then(role).alias(role))
+        cleared += int(lost.sum())
+        for role in MEASURE_ALIASES:
+            if role in frame.columns:
+                pieces.setdefault(role, []).append(table.shelf.put(frame[role].to_arrow()))
+    flags.refuse_backward_ones(table.name, roles)
+    return {role: Column.of_numbers(own) for role, own in pieces.items()}, cleared
 
 
-def _refuse_backward_flag(
-    table: Table, header: str, flag: str, marks: pl.Series, role: str, timed: pl.Series
-) -> None:
+class _Flags:
     """A flag in which 1 means fixated would clear every time in the file."""
-    if (marks == 0).any() and (timed & (marks == 1)).any() and not (timed & (marks == 0)).any():
-        raise FeaturestoreError(
-            f'{table.name}: only rows whose "{header}" is 1 have a {role}, but 1 means '
-            f"{flag.replace('_', ' ')}. Nothing was stored.\nSwap 0 and 1 in that column, or do "
-            f"without it: --column {flag}="
-        )
 
+    def __init__(self) -> None:
+        self._seen: dict[tuple[str, str], set[str]] = {}
 
-def _whole_numbers(found: Mapping[str, pl.Series]) -> bool:
-    return all((values % 1 == 0).all() for values in found.values())
+    def add(self, flag: str, marks: pl.Series, role: str, timed: pl.Series) -> None:
+        rows = {"0": marks == 0, "timed 0": timed & (marks == 0), "timed 1": timed & (marks == 1)}
+        self._seen.setdefault((flag, role), set()).update(k for k in rows if rows[k].any())
+
+    def refuse_backward_ones(self, name: str, roles: Roles) -> None:
+        for (flag, role), seen in self._seen.items():
+            if seen == {"0", "timed 1"}:
+                raise FeaturestoreError(
+                    f'{name}: only rows whose "{roles[flag]}" is 1 have a {role}, but 1 means '
+                    f"{flag.replace('_', ' ')}. Nothing was stored.\nSwap 0 and 1 in that column, "
+                    f"or do without it: --column {flag}="
+                )
 
 
 def _with_skips(frame: pl.DataFrame) -> pl.DataFrame:
@@ -135,24 +146,34 @@ def _with_skips(frame: pl.DataFrame) -> pl.DataFrame:
     return frame
 
 
-def _values(table: Table, role: str, header: str, missing: Sequence[str]) -> pl.Series:
+def _values(table: AnyTable, role: str, header: str, options: ReadingOptions) -> Column:
     is_flag = role in ("skipped", "never_fixated")
     try:
-        values = pl.Series(numbers(table, header, missing))
+        column = Column.of_numbers(number_pieces(table, header, options.missing))
     except NotANumberError:
         if not is_flag:
             raise
-        values = pl.Series(booleans(table, header, missing)).cast(pl.Float64)
-    impossible = (values < 0) | ((values > 1) & is_flag)
-    if impossible.any():
-        row = impossible.arg_true()[0]
-        cell = table.cells[header][row].as_py()
-        raise FeaturestoreError(
-            f'{table.place(row)}: {role} can\'t be {cell} (column "{header}").\n'
-            f"If that marks a missing value, add --missing={cell}. If the column is another "
-            f'measure, such as a residual, keep its own name with --measure "{header}".'
+        marks = (booleans(part, header, options.missing) for part in table.parts([header]))
+        column = Column.of_numbers([table.shelf.put(piece) for piece in marks])
+    start = 0
+    for values in column:
+        impossible = (values < 0) | ((values > 1) & is_flag)
+        if impossible.any():
+            row = start + impossible.arg_true()[0]
+            cell = table.cell(header, row)
+            raise FeaturestoreError(
+                f'{table.place(row)}: {role} can\'t be {cell} (column "{header}").\n'
+                f"If that marks a missing value, add --missing={cell}. If the column is another "
+                f'measure, such as a residual, keep its own name with --measure "{header}".'
+            )
+        start += len(values)
+    if role.endswith("_ms"):
+        column = column.changed(
+            lambda values: values * MILLISECONDS[options.time_unit], column.dtype
         )
-    return values
+    if options.empty_is_zero and role in OF_FIXATIONS:
+        column = column.changed(lambda values: values.fill_null(0), column.dtype)
+    return column
 
 
 def merged(name: str) -> pl.Expr:

@@ -1,43 +1,67 @@
 """Answers to comprehension questions: from an experiment's own lines, or a column of a table."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache
 
 import polars as pl
 
 from featurestore.ingest.placing.claims import MISSING_LABELS, cells, whole_numbers
+from featurestore.ingest.placing.locate import Located
 from featurestore.ingest.placing.roles import Roles
+from featurestore.ingest.placing.tally import Tally, distinct_rows
+from featurestore.ingest.readings.columns import Column
 from featurestore.ingest.readings.options import MILLISECONDS
-from featurestore.ingest.readings.texts import Rows
 from featurestore.readers.experiments.results import TRUTH, Answer, Experiment
-from featurestore.readers.table import Table
-from featurestore.readers.values import numbers_or_none
+from featurestore.readers.long_table import AnyTable
+from featurestore.readers.values import NotANumberError, number_pieces
 from featurestore.store.base.connection import Connection, registered
 from featurestore.store.tables.observations import observations_table
+
+Trials = Callable[[slice], pl.DataFrame]  # the reader, trial and text_id of some rows
 
 _TRIAL = ("reader", "trial", "text_id")
 _ANSWERS = (pl.Int64, pl.Boolean, pl.String, pl.String, pl.Int32, pl.Float64)
 
 
 def read_questions(
-    rows: Rows, placed: pl.Series, tokens: pl.DataFrame, time_unit: str
+    tables: Sequence[AnyTable], designs: Sequence[Roles], trials: Trials, time_unit: str
 ) -> list[pl.DataFrame]:
-    """For each table, a row an answer. `placed` is the token id of each row."""
-    claims = rows.claims
-    asked = any(isinstance(table, Experiment) for table in rows.tables)
-    if not claims.has("reader") or not (asked or any("correct" in c.design for c in rows.columns)):
-        return []
-    texts = placed.replace_strict(tokens["token_id"], tokens["text_id"], default=None)
-    texts = claims.frame["text_id"] if claims.has("text_id") else texts
-    trial = "trial" if claims.has("trial") else pl.lit(None, pl.String)
-    trials = claims.frame.select("reader", trial=trial, text_id=texts)
+    """For each table, a row an answer."""
     found, start = [], 0
-    for table, columns in zip(rows.tables, rows.columns, strict=True):
-        own, start = trials.slice(start, len(table)), start + len(table)
-        if isinstance(table, Experiment) and "correct" not in columns.design:
-            found.append(_recorded(table.answers, own))
+    for table, design in zip(tables, designs, strict=True):
+        if "correct" in design:
+            found.append(_from_column(table, design, trials, start))
+        elif isinstance(table, Experiment):
+            found.append(_recorded(table.answers, trials(slice(start, start + len(table)))))
         else:
-            found.append(_from_column(table, columns.design, own))
-    return [frame.with_columns(pl.col("^answer_ms$") * MILLISECONDS[time_unit]) for frame in found]
+            found.append(pl.DataFrame())
+        start += len(table)
+    return [
+        frame.with_columns(pl.col("answer_ms") * MILLISECONDS[time_unit])
+        if "answer_ms" in frame.columns
+        else frame
+        for frame in found
+    ]
+
+
+def trials_of(tally: Tally, located: Located, tokens: pl.DataFrame) -> Trials:
+    """The trials of rows of readings that name their readers."""
+
+    def trials(rows: slice) -> pl.DataFrame:
+        if tally.has("text_id"):
+            texts = tally.said.frame["text_id"].gather(tally.said.codes[rows])
+        else:
+            texts = of_places().gather(located.places.codes[rows])
+        trial = "trial" if tally.has("trial") else pl.lit(None, pl.String)
+        return tally.passes.at(rows).select("reader", trial=trial, text_id=texts)
+
+    @cache
+    def of_places() -> pl.Series:
+        placed = located.places.frame["token_id"]
+        return placed.replace_strict(tokens["token_id"], tokens["text_id"], default=None)
+
+    return trials
 
 
 def _recorded(answers: Sequence[Answer], trials: pl.DataFrame) -> pl.DataFrame:
@@ -47,19 +71,28 @@ def _recorded(answers: Sequence[Answer], trials: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(on_text).drop("row", "on_text")
 
 
-def _from_column(table: Table, roles: Roles, trials: pl.DataFrame) -> pl.DataFrame:
+def _from_column(table: AnyTable, roles: Roles, trials: Trials, start: int) -> pl.DataFrame:
     """A column that is 1 or 0 throughout each trial is the mark of that trial's question."""
-    if "correct" not in roles:
-        return trials.clear()
-    marks = whole_numbers(cells(table, roles["correct"]).replace(list(MISSING_LABELS), None))
+    rows, codes = distinct_rows(table, [roles["correct"]])
+    marks = whole_numbers(cells(rows, roles["correct"]).replace(list(MISSING_LABELS), None))
     correct = marks.str.to_lowercase().replace_strict(TRUTH, default=None, return_dtype=pl.Int32)
-    frame = trials.with_columns(correct=correct)
-    if "answer_ms" in roles and (times := numbers_or_none(table, roles["answer_ms"])) is not None:
-        frame = frame.with_columns(answer_ms=pl.Series(times))
-    frame = frame.drop_nulls("correct").unique([*_TRIAL, "correct"], maintain_order=True)
-    if correct.null_count() > marks.null_count() or frame.select(_TRIAL).is_duplicated().any():
-        return trials.clear()
-    return frame
+    columns = {"correct": Column.spread(correct, codes, table)}
+    if "answer_ms" in roles:
+        with suppress(NotANumberError):
+            columns["answer_ms"] = Column.of_numbers(number_pieces(table, roles["answer_ms"], ()))
+    if correct.null_count() > marks.null_count():
+        return pl.DataFrame()
+    answers = []
+    for index, size in enumerate(table.sizes):
+        own = trials(slice(start, start := start + size))
+        own = own.with_columns(**{name: column.piece(index) for name, column in columns.items()})
+        answers.append(_each_once(own.drop_nulls("correct")))
+    frame = _each_once(pl.concat(answers))
+    return frame if frame.select(_TRIAL).n_unique() == frame.height else pl.DataFrame()
+
+
+def _each_once(answers: pl.DataFrame) -> pl.DataFrame:
+    return answers.unique([*_TRIAL, "correct"], keep="first", maintain_order=True)
 
 
 def write_questions(

@@ -1,6 +1,7 @@
 """Writing readings. A file's rows are its own: it replaces them, and nobody else's."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 
 import polars as pl
 
@@ -19,6 +20,22 @@ from featurestore.store.tables.observations import (
     observations_table,
 )
 from featurestore.store.tables.steps import Step
+
+
+@dataclass(frozen=True)
+class NewRows:
+    """The rows to store. `source` is the index of a row's file."""
+
+    keys: Callable[[], Iterable[pl.DataFrame]]  # token_id, reader, trial and source, in batches
+    batches: Callable[[], Iterable[pl.DataFrame]]  # those, region_words and the values
+    readers: set[str | None]
+    n_rows: int
+    n_words: int
+
+    @classmethod
+    def of(cls, frame: pl.DataFrame) -> "NewRows":
+        readers, n_words = set(frame["reader"].unique()), frame["token_id"].n_unique()
+        return cls(lambda: [frame], lambda: [frame], readers, frame.height, n_words)
 
 
 def withdraw_rows(
@@ -48,9 +65,9 @@ def _warn_of_lost_columns(earlier: Iterable[str], values: Values) -> None:
         )
 
 
-def warn_of_lost_readers(earlier: set[str], rows: pl.DataFrame) -> None:
+def warn_of_lost_readers(earlier: set[str], readers: set[str | None]) -> None:
     """A new download saved over the old one may hold only the new readers."""
-    if lost := sorted(earlier.difference(rows["reader"].unique()) if earlier else ()):
+    if lost := sorted(earlier.difference(readers)):
         warn(
             f"{len(lost):,} reader(s), such as {lost[0]}, were in this file before and are not "
             "now, so their rows are gone. To keep both, give the two files different names."
@@ -61,36 +78,66 @@ def write_rows(
     connection: Connection,
     step: Step,
     sources: Sequence[Source],
-    rows: pl.DataFrame,
+    rows: NewRows,
     values: Values,
     replace: bool,
 ) -> list[str]:
     """Add rows to the corpus's table. Returns the steps that lost rows to them."""
     corpus = str(step.corpus)
     table = observations_table(corpus)
-    keys = pl.Series([source.key for source in sources])
-    rows = rows.with_columns(source=keys.cast(pl.Enum(keys)).gather(rows["source"]))
     fixed = ", ".join(f"NULL::{sql_type} AS {name}" for name, sql_type in FIXED_COLUMNS.items())
     parts = [f"SELECT {fixed} WHERE false"]
     displaced: list[str] = []
     old: dict[str, str] = {}
-    with registered(connection, "new_rows", rows.to_arrow()):
-        if has_readings(connection, corpus):
+    if has_readings(connection, corpus):
+        query = f"SELECT DISTINCT reader FROM {table}"
+        shared = rows.readers & {reader for (reader,) in connection.execute(query).fetchall()}
+        if shared:
+            _note_keys(connection, rows, sources, shared)
             displaced = _make_room(connection, corpus, sources, replace)
-            old = _columns_in_use(connection, table)
-            _refuse_other_roles(connection, corpus, sources[0], old, values)
-            _warn_of_respelt_readers(connection, table)
-        new = column_types(connection, "new_rows")
-        types = _common_types(old, {name: new[name] for name in values.roles})
-        if old:
-            parts.append(f"SELECT {_cast({**FIXED_COLUMNS, **old}, types)} FROM {table}")
-        parts.append(f"SELECT {_cast(new, types)} FROM new_rows")
-        # Writing the table anew lets its columns change in the same transaction as its rows.
-        connection.execute(
-            f"CREATE OR REPLACE TABLE {table} AS {' UNION ALL BY NAME '.join(parts)}"
-        )
+            connection.execute("DROP TABLE new_keys")
+        old = _columns_in_use(connection, table)
+        _refuse_other_roles(connection, corpus, sources[0], old, values)
+        _warn_of_respelt_readers(connection, table, rows.readers)
+    selected = ""
+    for batch in _with_sources(rows.batches(), sources):
+        with registered(connection, "new_rows", batch.to_arrow()):
+            if selected:
+                connection.execute(f"INSERT INTO {table} BY NAME {selected}")
+                continue
+            new = column_types(connection, "new_rows")
+            types = _common_types(old, {name: new[name] for name in values.roles})
+            if old:
+                parts.append(f"SELECT {_cast({**FIXED_COLUMNS, **old}, types)} FROM {table}")
+            parts.append(selected := f"SELECT {_cast(new, types)} FROM new_rows")
+            # Writing the table anew lets its columns change in the same transaction as its rows.
+            connection.execute(
+                f"CREATE OR REPLACE TABLE {table} AS {' UNION ALL BY NAME '.join(parts)}"
+            )
     _describe_columns(connection, corpus, values)
     return _note_sources(connection, step, sources, displaced)
+
+
+def _with_sources(
+    batches: Iterable[pl.DataFrame], sources: Sequence[Source]
+) -> Iterable[pl.DataFrame]:
+    keys = pl.Series([source.key for source in sources])
+    keys = keys.cast(pl.Enum(keys))
+    return (batch.with_columns(source=keys.gather(batch["source"])) for batch in batches)
+
+
+def _note_keys(
+    connection: Connection, rows: NewRows, sources: Sequence[Source], readers: set[str | None]
+) -> None:
+    """Make the table `new_keys`, of the rows of these readers."""
+    names = ("token_id", "reader", "trial", "source")
+    columns = ", ".join(f"{name} {FIXED_COLUMNS[name]}" for name in names)
+    connection.execute(f"CREATE TEMP TABLE new_keys ({columns})")
+    wanted = pl.Series(list(readers), dtype=pl.String).implode()
+    for batch in _with_sources(rows.keys(), sources):
+        own = batch.filter(pl.col("reader").cast(pl.String).is_in(wanted, nulls_equal=True))
+        with registered(connection, "new_rows", own.select(names).to_arrow()):
+            connection.execute("INSERT INTO new_keys FROM new_rows")
 
 
 def _make_room(
@@ -103,13 +150,13 @@ def _make_room(
     )
     shared = f"""
         FROM {table} AS old
-        JOIN new_rows AS new ON old.token_id = new.token_id AND {same_trial}
+        JOIN new_keys AS new ON old.token_id = new.token_id AND {same_trial}
         JOIN tokens ON tokens.token_id = old.token_id
     """
     clashes = records(
         connection,
         f"""
-        SELECT old.source, new.source::VARCHAR AS newer, count(*) AS n,
+        SELECT old.source, new.source AS newer, count(*) AS n,
             arg_min({{'reader': old.reader, 'text': text_id, 'word': word_no}}, old.token_id) AS at
         {shared} GROUP BY ALL ORDER BY ALL
         """,
@@ -157,15 +204,16 @@ def _refuse_other_roles(
             )
 
 
-def _warn_of_respelt_readers(connection: Connection, table: str) -> None:
+def _warn_of_respelt_readers(connection: Connection, table: str, readers: set[str | None]) -> None:
     """A spreadsheet turns reader 01 into 1."""
-    for old, new in connection.execute(f"""
+    query = f"""
         SELECT old.reader, new.reader
         FROM (SELECT DISTINCT reader FROM {table}) AS old
-        JOIN (SELECT DISTINCT reader::VARCHAR AS reader FROM new_rows) AS new
+        JOIN (SELECT unnest(?::VARCHAR[]) AS reader) AS new
         ON ltrim(lower(old.reader), '0') = ltrim(lower(new.reader), '0')
-        WHERE old.reader <> new.reader LIMIT 1
-    """).fetchall():
+        WHERE old.reader <> new.reader ORDER BY ALL LIMIT 1
+    """
+    for old, new in connection.execute(query, [list(readers)]).fetchall():
         warn(f'Reader "{new}" is added beside "{old}", as another person.')
 
 

@@ -1,7 +1,7 @@
 """The two halves of storing a file of trials: finding its words, and writing its rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
@@ -22,6 +22,7 @@ from featurestore.ingest.texts.corpus_words import (
     open_corpus,
     put_texts,
 )
+from featurestore.readers.chunks import Shelf
 from featurestore.store.base.connection import Connection
 from featurestore.store.tables import fixations
 from featurestore.store.tables.steps import Step
@@ -40,6 +41,7 @@ class Storage:
     step: Step
     sources: Sequence[Source]  # under the keys that the store knows them by
     options: TrialOptions
+    shelf: Shelf = field(default_factory=Shelf)
 
     def __post_init__(self) -> None:
         self.corpus, self.keys = str(self.step.corpus), [source.key for source in self.sources]
@@ -50,7 +52,7 @@ class Storage:
     def place(self, rows: Rows, values: Values) -> Located:
         """Take out the earlier rows, build the texts that are missing, and find each row's word."""
         connection, corpus, options = self.connection, self.corpus, self.options
-        adds = self.may_add and rows.claims.has("word") and rows.claims.has("text_id")
+        adds = self.may_add and rows.tally.has("word") and rows.tally.has("text_id")
         if adds:
             for table, own in zip(rows.tables, rows.columns, strict=True):
                 add_source_columns(connection, corpus, word_tables.key_headers(table, own.roles))
@@ -64,32 +66,35 @@ class Storage:
             store_text_sources(connection, self.step, words, self.sources)
             self.tokens = corpus_words(connection, corpus)
         try:
-            return locate(rows.claims, self.tokens, options)
+            return locate(rows.tally, self.tokens, options, self.shelf)
         except FeaturestoreError as error:
             if adds and not options.by_words:
                 raise FeaturestoreError(f"{error}\n{_BUILT_TEXTS_HINT}") from None
             raise
 
     def write(
-        self, rows: pl.DataFrame, values: Values, located: Located, asked: Sequence[pl.DataFrame]
+        self,
+        rows: reading_rows.NewRows,
+        values: Values,
+        located: Located,
+        asked: Sequence[pl.DataFrame],
     ) -> dict[str, Any]:
         """Store a row for each reader, trial and word, and the answers. Returns their counts."""
         connection, corpus, keys, options = self.connection, self.corpus, self.keys, self.options
-        reading_rows.warn_of_lost_readers(self._earlier_readers, rows)
+        reading_rows.warn_of_lost_readers(self._earlier_readers, rows.readers)
         outdated = reading_rows.write_rows(
             connection, self.step, self.sources, rows, values, options.replace
         )
         fixations.drop_trials_without_readings(connection, corpus)
-        store_alignments(connection, corpus, keys, located.records)
+        store_alignments(connection, corpus, keys, (load() for load in located.record_batches))
         answers = write_questions(connection, corpus, keys, asked)
         rules = put_file_rules(connection, corpus, keys, options.exclude, options.exclude_readers)
         outdate(connection, outdated)
-        outcomes = located.records.group_by("outcome").agg(pl.col("n_rows").sum()).sort("outcome")
         return {
-            "rows": rows.height,
-            "readers": rows["reader"].drop_nulls().n_unique(),
-            "words": rows["token_id"].n_unique(),
+            "rows": rows.n_rows,
+            "readers": len(rows.readers - {None}),
+            "words": rows.n_words,
             **({"questions": answers} if answers else {}),
-            "alignment": dict(outcomes.rows()),
+            "alignment": located.outcomes,
             "exclusions": rules,
         }

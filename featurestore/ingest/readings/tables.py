@@ -3,12 +3,12 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import IO
 
 import polars as pl
 
 from featurestore.errors import FeaturestoreError
 from featurestore.ingest.design import DESIGN_ALIASES, design_roles, split_roles
-from featurestore.ingest.placing.claims import cells
 from featurestore.ingest.placing.roles import (
     WORD_ALIASES,
     Roles,
@@ -17,13 +17,16 @@ from featurestore.ingest.placing.roles import (
     parts,
     plain_header,
 )
-from featurestore.ingest.readings.measures import MEASURE_ALIASES, in_another_unit
+from featurestore.ingest.readings.columns import Column
+from featurestore.ingest.readings.measures import MEASURE_ALIASES, SAMPLE_ROWS, in_another_unit
 from featurestore.ingest.readings.options import ReadingOptions
 from featurestore.ingest.texts.word_tables import LAYOUT_ALIASES, RUN_ALIASES, word_roles
 from featurestore.progress import note, warn
+from featurestore.readers.chunks import Shelf, start_of
 from featurestore.readers.experiments.results import Experiment
+from featurestore.readers.long_table import AnyTable, LongTable
 from featurestore.readers.table import Table
-from featurestore.readers.tables import TableOptions, parse_table
+from featurestore.readers.tables import TableOptions, shelve_table
 from featurestore.readers.trackers.eyelink import looks_like_asc
 from featurestore.readers.values import numbers_or_none
 from featurestore.store.tables.observations import COMMON_MEASURES
@@ -64,10 +67,10 @@ class Columns:
     design: Roles  # these columns may be kept, or have a role, as well
 
 
-def parse_readings(data: bytes, name: str, options: TableOptions) -> Table:
+def parse_readings(file: IO[bytes], name: str, options: TableOptions, shelf: Shelf) -> LongTable:
     """The table in a file of readings."""
-    recorded = looks_like_asc(data[:4_000].decode("latin-1"))
-    table = None if recorded else parse_table(data, name, **options)
+    recorded = looks_like_asc(start_of(file, 4_000).decode("latin-1"))
+    table = None if recorded else shelve_table(file, name, shelf, options)
     if table is None or any(plain_header(header) in _OF_A_FIXATION for header in table.columns):
         raise FeaturestoreError(
             f"{name}: its rows are fixations, not words. Nothing was stored.\n"
@@ -75,16 +78,17 @@ def parse_readings(data: bytes, name: str, options: TableOptions) -> Table:
         )
     if "PennElementType" in table.columns:
         # PCIbex results that were given a header, as its R script does.
-        words = cells(table, "PennElementType").str.contains("DashedSentence")
+        kinds = Column.of_text(table.pieces("PennElementType"))
+        words = pl.concat(kind.str.contains("DashedSentence").fill_null(False) for kind in kinds)
         note(f"{name}: {words.sum():,} of its {len(table):,} rows are self-paced words.")
-        table = table.filter(words.to_arrow())
+        table = table.without((~words).arg_true())
     if not len(table):
         raise FeaturestoreError(f"{name} has no rows of readings. Check that it is the right file.")
     return table
 
 
 def choose_columns(table: Table, options: ReadingOptions) -> Columns:
-    """The user's choices, and the usual headers for the rest."""
+    """The user's choices, and the usual headers for the rest. It looks at `SAMPLE_ROWS`."""
     given, given_design = split_roles(options.columns, TRIAL_ALIASES)
     keep, missing = options.keep, options.missing
     own = [find_header(header, table.columns, table.name) for header in options.measures]
@@ -142,12 +146,12 @@ def _is_measure(table: Table, header: str, has_common: bool, missing: Sequence[s
     plain = plain_header(header)
     if _ROW_NUMBER.fullmatch(plain) or (has_common and not _OTHER_MEASURE.fullmatch(plain)):
         return False
-    sample = table.take(range(min(len(table), 1_000)))
+    sample = table.take(range(min(len(table), SAMPLE_ROWS)))
     values = numbers_or_none(sample, header, missing)
     return values is not None and pl.Series(values).is_not_null().any()
 
 
-def show_columns(tables: Sequence[Table], chosen: Sequence[Columns]) -> None:
+def show_columns(tables: Sequence[AnyTable], chosen: Sequence[Columns]) -> None:
     """Print each different choice once, and refuse files that point to words in different ways."""
     shown: list[Columns] = []
     keys = set(WORD_ALIASES) | set(RUN_ALIASES)

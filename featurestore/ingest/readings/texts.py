@@ -5,32 +5,34 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from featurestore.arrays import Integers
 from featurestore.errors import FeaturestoreError
 from featurestore.ingest.options import Rewrites
-from featurestore.ingest.placing.claims import Claims, cells, read_claims
+from featurestore.ingest.placing.claims import cells
 from featurestore.ingest.placing.headers import is_one_of
 from featurestore.ingest.placing.locate import with_corpus_spelling
-from featurestore.ingest.placing.roles import require_role
+from featurestore.ingest.placing.roles import parts, require_role
+from featurestore.ingest.placing.tally import Tally, read_tally
 from featurestore.ingest.readings import built_texts
 from featurestore.ingest.readings.tables import Columns
 from featurestore.ingest.readings.trials import with_texts_by_words
 from featurestore.ingest.texts import word_tables
 from featurestore.progress import note
-from featurestore.readers.table import Table
+from featurestore.readers.long_table import AnyTable, excerpts
 
 
 @dataclass(frozen=True)
 class Rows:
     """The tables of an ingest, and what their rows claim."""
 
-    tables: Sequence[Table]
+    tables: Sequence[AnyTable]
     columns: Sequence[Columns]
-    claims: Claims
+    tally: Tally
     whole: bool = False  # each text is one sentence
 
 
 def rows_on_texts(
-    tables: Sequence[Table],
+    tables: Sequence[AnyTable],
     chosen: Sequence[Columns],
     rewrites: Rewrites,
     tokens: pl.DataFrame,
@@ -50,7 +52,7 @@ def rows_on_texts(
 
     def read(columns: Sequence[Columns], whole: bool = False) -> Rows:
         return Rows(
-            tables, columns, read_claims(tables, [c.roles for c in columns], rewrites), whole
+            tables, columns, read_tally(tables, [c.roles for c in columns], rewrites), whole
         )
 
     known = tokens["text_id"].unique().to_list()
@@ -60,30 +62,31 @@ def rows_on_texts(
         rows = read(chosen)
         versions = _by_condition(tables, chosen)
         if versions and _needs_conditions(
-            rows.claims, (other := read(versions)).claims, known, may_add
+            rows.tally, (other := read(versions)).tally, known, may_add
         ):
             note(f"Items differ by condition, so text_id is {versions[0].roles['text_id']}.")
             rows = other
-        return replace(rows, claims=with_corpus_spelling(rows.claims, known))
+        respelt = with_corpus_spelling(rows.tally.distinct, known)
+        return replace(rows, tally=rows.tally.with_distinct(respelt))
     if "sentence_no" in roles and (may_add or len(known) > 1):
         alone = [replace(c, roles=word_tables.sentences_as_texts(c.roles)) for c in chosen]
         rows = read(alone, whole=True)
-        if may_add or rows.claims.frame["text_id"].is_in(known).any():
+        if may_add or rows.tally.distinct.frame["text_id"].is_in(known).any():
             return rows
     rows = read(chosen)
     if "word" not in roles:
         return rows
-    return replace(rows, claims=with_texts_by_words(rows.claims, tokens, may_add))
+    return replace(rows, tally=with_texts_by_words(rows.tally, tokens, may_add))
 
 
-def _by_condition(tables: Sequence[Table], chosen: Sequence[Columns]) -> list[Columns]:
+def _by_condition(tables: Sequence[AnyTable], chosen: Sequence[Columns]) -> list[Columns]:
     """The same columns with item and condition as the text id, if every table has a condition."""
     versions = []
     for table, columns in zip(tables, chosen, strict=True):
         item = columns.roles["text_id"]
         headers = [h for h in table.columns if is_one_of(h, word_tables.CONDITION_HEADERS)]
         headers = [columns.design["condition"]] if "condition" in columns.design else headers
-        if not headers or item not in table.columns or cells(table, headers[0]).has_nulls():
+        if not headers or item not in table.columns or _has_gaps(table, headers[0]):
             return []
         roles = columns.roles | {"text_id": f"{item}+{headers[0]}"}
         kept = list(dict.fromkeys([item, *columns.kept]))
@@ -91,12 +94,20 @@ def _by_condition(tables: Sequence[Table], chosen: Sequence[Columns]) -> list[Co
     return versions
 
 
-def _needs_conditions(by_item: Claims, by_version: Claims, known: list[str], may_add: bool) -> bool:
-    if by_version.frame["text_id"].is_in(known).any():
+def _has_gaps(table: AnyTable, header: str) -> bool:
+    names = parts(header, table.columns)
+    return any(cells(part, header).has_nulls() for part in table.parts(names))
+
+
+def _needs_conditions(by_item: Tally, by_version: Tally, known: list[str], may_add: bool) -> bool:
+    if by_version.distinct.frame["text_id"].is_in(known).any():
         return True
     if not may_add or not by_item.has("word"):
         return False
-    items, versions = word_tables.with_slots(by_item), word_tables.with_slots(by_version)
+    items, versions = (
+        word_tables.with_slots(built_texts.with_own_numbers(tally).distinct)
+        for tally in (by_item, by_version)
+    )
     return any(
         word_tables.disagree(*items, strictly) and not word_tables.disagree(*versions, strictly)
         for strictly in (False, True)
@@ -107,9 +118,18 @@ def new_words(
     rows: Rows, tokens: pl.DataFrame, own: Sequence[str], language: str, align: str
 ) -> pl.DataFrame:
     """The texts to build. Those in `own` are built afresh, since only these files describe them."""
+    roles = [columns.roles for columns in rows.columns]
+
+    def layout(chosen: Integers) -> pl.DataFrame:
+        names = [
+            {part for header in own.values() for part in parts(header, table.columns)}
+            for table, own in zip(rows.tables, roles, strict=True)
+        ]
+        return word_tables.layout(excerpts(rows.tables, chosen, names), roles)
+
     return built_texts.build_texts(
-        rows.claims,
-        word_tables.layout(rows.tables, [columns.roles for columns in rows.columns]),
+        rows.tally,
+        layout,
         tokens.filter(~pl.col("text_id").is_in(list(own))),
         language=language,
         whole=rows.whole,

@@ -3,7 +3,8 @@
 A trial number is no text id: readers see the texts in different orders. The words decide.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import count
 
 import polars as pl
@@ -11,7 +12,7 @@ from rapidfuzz import process
 from rapidfuzz.distance import Indel
 
 from featurestore.errors import FeaturestoreError
-from featurestore.ingest.placing.claims import Claims
+from featurestore.ingest.placing.tally import Tally
 from featurestore.progress import note, warn
 from featurestore.text.differences import difference, match_key
 
@@ -24,45 +25,70 @@ SUSPECT_WORDS = 40
 Shape = tuple[tuple[int, str], ...]  # the number and the word of each row
 
 
-def with_texts_by_words(claims: Claims, tokens: pl.DataFrame, may_add: bool) -> Claims:
-    """Claims with a `text_id`: that of the text with the trial's words, or else a new number."""
-    claims = _with_trials(claims)
-    number = pl.col("word_no") if claims.has("word_no") else pl.int_range(pl.len()).over(claims.run)
-    runs = (
-        claims.frame.with_columns(number=number)
-        .group_by(claims.run, maintain_order=True)
-        .agg(pl.col("row").first(), pl.col("number", "word").sort_by("number", "row"))
-    )
-    shapes = [tuple(zip(*lists, strict=True)) for lists in runs.select("number", "word").rows()]
-    first_rows: dict[Shape, int] = {}
-    for shape, row in zip(shapes, runs["row"], strict=True):
-        first_rows.setdefault(shape, row)
-
+def with_texts_by_words(tally: Tally, tokens: pl.DataFrame, may_add: bool) -> Tally:
+    """With a `text_id`: that of the text with the trial's words, or else a new number."""
+    tally = _with_trials(tally)
+    shapes, shape_of_pass = _shapes(tally)
     texts = dict(tokens.group_by("text_id", maintain_order=True).agg("word").rows())
     if may_add:
-        stored = _stored_shapes(tokens) if claims.has("word_no") else []
-        ids = _same_or_new(list(first_rows), texts, stored)
+        stored = _stored_shapes(tokens) if tally.has("word_no") else []
+        by_shape = _same_or_new(list(shapes), texts, stored)
+        ids = [by_shape[shape] for shape in shapes]
     else:
         keys = {text_id: _keys(words) for text_id, words in texts.items()}
-        ids = {shape: _nearest(shape, keys, claims.place(row)) for shape, row in first_rows.items()}
+        ids = [_nearest(shape, keys, partial(tally.place, row)) for shape, row in shapes.items()]
     note(
-        f"No column names the text, so the words of {len(shapes):,} trial(s) were used: "
-        f"they show {len(set(ids.values())):,} text(s)."
+        f"No column names the text, so the words of {len(shape_of_pass):,} trial(s) were used: "
+        f"they show {len(set(ids)):,} text(s)."
     )
-    named = runs.select(*claims.run, text_id=pl.Series([ids[shape] for shape in shapes]))
-    return claims.with_frame(claims.frame.join(named, on=claims.run, maintain_order="left"))
+    of_pass = pl.Series(ids).gather(shape_of_pass)
+    return tally.with_columns(
+        lambda batch: pl.DataFrame(
+            {"text_id": of_pass.gather(tally.passes.codes[batch.frame["row"].to_numpy()])}
+        )
+    )
 
 
-def _with_trials(claims: Claims) -> Claims:
+def _shapes(tally: Tally) -> tuple[dict[Shape, int], list[int]]:
+    """The first row of each different shape, and for each pass the index of its own."""
+    indices: dict[Shape, int] = {}
+    pairs: dict[tuple[int, str], tuple[int, str]] = {}  # so that each is in memory once
+    first_rows: list[int] = []
+    shape_of_pass: list[int] = []
+    for batch in tally.batches():
+        number = (
+            pl.col("word_no") if batch.has("word_no") else pl.int_range(pl.len()).over(batch.run)
+        )
+        runs = (
+            batch.frame.with_columns(number=number)
+            .group_by(batch.run, maintain_order=True)
+            .agg(pl.col("row").first(), pl.col("number", "word").sort_by("number", "row"))
+            .with_columns(twin=pl.col("row").first().over("number", "word"))
+        )
+        firsts = runs.filter(pl.col("row") == pl.col("twin")).select("row", "number", "word")
+        of_twin = {}
+        for row, *lists in firsts.iter_rows():
+            shape = tuple(pairs.setdefault(pair, pair) for pair in zip(*lists, strict=True))
+            of_twin[row] = indices.setdefault(shape, len(indices))
+            if len(first_rows) < len(indices):
+                first_rows.append(row)
+        shape_of_pass += map(of_twin.__getitem__, runs["twin"])
+    return dict(zip(indices, first_rows, strict=True)), shape_of_pass
+
+
+def _with_trials(tally: Tally) -> Tally:
     """Without a column of trials, each return to the first word number starts one."""
-    if claims.has("trial") or not claims.has("word_no") or claims.has("sentence_no"):
-        return claims
+    if tally.has("trial") or not tally.has("word_no") or tally.has("sentence_no"):
+        return tally
+    runs = (batch.frame.select(*batch.run, "word_no") for batch in tally.batches())
+    if all(numbers.n_unique() == numbers.height for numbers in runs):
+        return tally
     number = pl.col("word_no")
     restarts = ((number == number.min()) & (number.shift() > number)).fill_null(False)
-    trials = claims.frame.select(restarts.cum_sum().over(claims.run) + 1).to_series()
-    if not claims.frame.select(*claims.run, "word_no").is_duplicated().any() or (trials == 1).all():
-        return claims
-    return claims.with_frame(claims.frame.with_columns(trial=trials.cast(pl.String)))
+    split = tally.with_columns(
+        lambda b: b.frame.select(trial=(restarts.cum_sum().over(b.run) + 1).cast(pl.String))
+    )
+    return split if split.passes.frame.height > tally.passes.frame.height else tally
 
 
 def _stored_shapes(tokens: pl.DataFrame) -> list[Shape]:
@@ -85,7 +111,7 @@ def _keys(words: Sequence[str]) -> tuple[str, ...]:
     return tuple(map(match_key, words))
 
 
-def _nearest(shape: Shape, keys: dict[str, tuple[str, ...]], place: str) -> str:
+def _nearest(shape: Shape, keys: dict[str, tuple[str, ...]], place: Callable[[], str]) -> str:
     """The corpus's text that is most like the trial. Its rows are checked afterwards."""
     if len(keys) == 1:
         return next(iter(keys))
@@ -99,8 +125,8 @@ def _nearest(shape: Shape, keys: dict[str, tuple[str, ...]], place: str) -> str:
     else:
         return found[0][2]
     raise FeaturestoreError(
-        f'{place}: the trial that starts "{start}" {problem} name the column of text ids with '
-        "--column text_id=HEADER. Nothing was stored."
+        f'{place()}: the trial that starts "{start}" {problem} name the column of text ids '
+        "with --column text_id=HEADER. Nothing was stored."
     )
 
 
@@ -109,24 +135,17 @@ def _same_or_new(
 ) -> dict[Shape, str]:
     """Trials with the same words share a text, and a trial that lacks rows joins its full form."""
     exact = {tuple(words): text_id for text_id, words in texts.items()}
-    holders: dict[tuple[int, str], set[Shape]] = {}
-    for shape in (*stored, *shapes):
-        for row in shape:
-            holders.setdefault(row, set()).add(shape)
-    partial = {}
-    for shape in shapes:
-        fuller = set.intersection(*sorted((holders[row] for row in shape), key=len)) - {shape}
-        longest = max(fuller, key=lambda other: (len(other), other), default=shape)
-        is_part = len(longest) > len(shape) and tuple(_words(shape)) not in exact
-        if is_part and all(set(other) <= set(longest) for other in fuller):
-            partial[shape] = longest
-
+    wholes = {
+        shape: whole
+        for shape, whole in _fuller_forms(shapes, stored).items()
+        if tuple(_words(shape)) not in exact
+    }
     ids: dict[Shape, str] = {}
     free = (name for name in map(str, count(1)) if name not in texts)
     known = {text_id: _keys(words) for text_id, words in texts.items()}
     spelt = dict(texts)
-    for shape in (*shapes, *partial.values()):
-        if shape in partial or shape in ids:
+    for shape in (*shapes, *wholes.values()):
+        if shape in wholes or shape in ids:
             continue
         words = _words(shape)
         text_id = exact.get(tuple(words))
@@ -143,7 +162,27 @@ def _same_or_new(
                     )
                 exact[tuple(words)], known[text_id], spelt[text_id] = text_id, _keys(words), words
         ids[shape] = text_id
-    return ids | {shape: ids[whole] for shape, whole in partial.items()}
+    return ids | {shape: ids[whole] for shape, whole in wholes.items()}
+
+
+def _fuller_forms(shapes: Sequence[Shape], stored: Sequence[Shape]) -> dict[Shape, Shape]:
+    """For each shape that has one, the longer shape that holds it and all others that do."""
+    fullest: list[tuple[Shape, set[tuple[int, str]]]] = []  # those that no longer one holds
+    holders: dict[tuple[int, str], set[int]] = {}
+    forms = {}
+    for shape in sorted({*stored, *shapes}, key=lambda shape: (len(shape), shape), reverse=True):
+        holding = sorted(
+            set.intersection(*sorted((holders.get(row, set()) for row in shape), key=len))
+        )
+        if holding:
+            longest, rows = fullest[holding[0]]
+            if len(longest) > len(shape) and all(fullest[n][1] <= rows for n in holding[1:]):
+                forms[shape] = longest
+        else:
+            for row in shape:
+                holders.setdefault(row, set()).add(len(fullest))
+            fullest.append((shape, set(shape)))
+    return {shape: forms[shape] for shape in shapes if shape in forms}
 
 
 def _only_damaged(words: Sequence[str], others: Sequence[str]) -> bool:

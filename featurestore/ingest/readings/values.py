@@ -1,29 +1,32 @@
 """The values of the rows: measures, and the other columns with the types that suit them."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 import polars as pl
 
-from featurestore.ingest.placing.claims import cells
+from featurestore.ingest.readings.columns import Column
 from featurestore.ingest.readings.measures import common_measures
 from featurestore.ingest.readings.options import ReadingOptions
 from featurestore.ingest.readings.tables import Columns
 from featurestore.progress import note, warn
-from featurestore.readers.table import Table
-from featurestore.readers.values import USUAL_MISSING, numbers, numbers_or_none
+from featurestore.readers.long_table import AnyTable
+from featurestore.readers.values import USUAL_MISSING, NotANumberError, number_pieces
 from featurestore.store.tables.observations import COMMON_MEASURES, FIXED_COLUMNS
 
 # Codes such as 007, and ids too long for a double, would be changed by reading them as numbers.
 _CODE = r"^(0\d|\d{16,}$)"
 _MISSING_FLAGS = ("NA", ".")
+_TRUTH = {"true": True, "false": False}
 
 
 @dataclass(frozen=True)
 class Values:
     """A row for each claim, and for each column its role and where it came from."""
 
-    frame: pl.DataFrame
+    columns: dict[str, Column]
+    sizes: Sequence[int]  # the rows of each piece of a column
     roles: dict[str, str]  # measure or covariate
     headers: dict[str, str]
 
@@ -31,56 +34,73 @@ class Values:
     def measures(self) -> list[str]:
         return [name for name, role in self.roles.items() if role == "measure"]
 
+    def of_pieces(self, indices: Sequence[int]) -> list[pl.Series]:
+        """Each column's values in those pieces."""
+        return [
+            pl.concat(map(column.piece, indices)).alias(name)
+            for name, column in self.columns.items()
+        ]
+
 
 def read_values(
-    tables: Sequence[Table], chosen: Sequence[Columns], options: ReadingOptions
+    tables: Sequence[AnyTable], chosen: Sequence[Columns], options: ReadingOptions
 ) -> Values:
     """Convert the cells. A kept column is text in every file if it is text in one."""
     spellings: dict[str, str] = {}
     roles: dict[str, str] = {}
     headers: dict[str, str] = {}
-    files: list[dict[str, pl.Series]] = []
-    texts: list[dict[str, pl.Series]] = []
+    files: list[dict[str, Column]] = []
+    kept: list[dict[str, str]] = []
     cleared, missing = 0, options.missing
     for table, columns in zip(tables, chosen, strict=True):
         values, count = common_measures(table, columns.roles, options)
         cleared += count
         roles |= dict.fromkeys(values, "measure")
-        texts.append({})
+        kept.append({})
         for header in (*columns.measures, *columns.kept):
             name = _free_name(header, values)
             name = spellings.setdefault(name.lower(), name)
             headers[name] = header
             if header in columns.measures:
-                roles[name], values[name] = "measure", pl.Series(numbers(table, header, missing))
+                roles[name] = "measure"
+                values[name] = Column.of_numbers(number_pieces(table, header, missing))
             else:
                 roles.setdefault(name, "covariate")
-                texts[-1][name] = cells(table, header)
+                kept[-1][name] = header
                 values[name] = _typed(table, header, missing)
         files.append(values)
+    joined = {}
     for name in roles:
-        if len({values[name].dtype for values in files if name in values} - {pl.Null}) > 1:
-            for values, as_text in zip(files, texts, strict=True):
-                values |= {name: as_text[name]} if name in as_text else {}
-    frame = pl.concat([pl.DataFrame(values) for values in files], how="diagonal_relaxed")
+        differ = len({own[name].dtype for own in files if name in own} - {pl.Null()}) > 1
+        joined[name] = Column.joined(
+            [
+                Column.of_text(table.pieces(texts[name]))
+                if differ and name in texts
+                else own.get(name) or Column.empty(table.sizes)
+                for table, own, texts in zip(tables, files, kept, strict=True)
+            ]
+        )
     if cleared:
         note(f"{cleared:,} row(s) are marked as skipped or never fixated, and lose such times.")
-    _note_unknown_skips(frame)
-    return Values(frame.with_columns(pl.col(pl.Null).cast(pl.Float64)), roles, headers)
+    _note_unknown_skips(joined)
+    return Values(joined, [size for table in tables for size in table.sizes], roles, headers)
 
 
-def _note_unknown_skips(frame: pl.DataFrame) -> None:
+def _note_unknown_skips(columns: dict[str, Column]) -> None:
     """A file that leaves skipped words empty would seem to have a skipping rate of 0."""
     for flag in ("skipped", "never_fixated"):
-        if flag in frame.columns and frame[flag].has_nulls() and frame[flag].max() == 0:
+        marks = columns.get(flag)
+        if marks is None or not marks.has_values() or any((piece > 0).any() for piece in marks):
+            continue
+        if unknown := sum(piece.null_count() for piece in marks):
             note(
-                f"{flag} is never 1, and is unknown on {frame[flag].null_count():,} row(s) with no "
+                f"{flag} is never 1, and is unknown on {unknown:,} row(s) with no "
                 "time. If an empty time means no fixation, add --empty-is-zero."
             )
             return
 
 
-def _free_name(header: str, values: dict[str, pl.Series]) -> str:
+def _free_name(header: str, values: dict[str, Column]) -> str:
     """SQL ignores case, and the names of the keys and common measures are spoken for."""
     name = header
     taken = {*FIXED_COLUMNS, *COMMON_MEASURES, "rowid", *map(str.lower, values)}
@@ -89,35 +109,42 @@ def _free_name(header: str, values: dict[str, pl.Series]) -> str:
     return name
 
 
-def _warn_of_stray_text(table: Table, header: str, column: pl.Series) -> None:
+def _warn_of_stray_text(table: AnyTable, header: str, column: Column) -> None:
     """One typing slip turns a covariate into a category, which changes every model of it."""
-    filled = column.replace(list(USUAL_MISSING), None)
-    is_text = ~filled.str.contains(r"^[-+]?[\d.,]+$")
-    if 0 < is_text.sum() < filled.count() / 2:
-        row = is_text.arg_true()[0]
+    n_text = n_filled = start = row = 0
+    for piece in column:
+        filled = piece.replace(list(USUAL_MISSING), None)
+        is_text = ~filled.str.contains(r"^[-+]?[\d.,]+$")
+        if not n_text and is_text.any():
+            row = start + is_text.arg_true()[0]
+        n_text, n_filled = n_text + int(is_text.sum()), n_filled + filled.count()
+        start += len(piece)
+    if 0 < n_text < n_filled / 2:
         warn(
-            f'{table.place(row)}: "{filled[row][:60]}" is not a number, so the column "{header}" '
-            "is kept as text. Correct it, or name it with --missing."
+            f'{table.place(row)}: "{table.cell(header, row)[:60]}" is not a number, so the column '
+            f'"{header}" is kept as text. Correct it, or name it with --missing.'
         )
 
 
-def _typed(table: Table, header: str, missing: Sequence[str]) -> pl.Series:
-    column = cells(table, header)
-    if column.null_count() == len(column):
-        return pl.repeat(None, len(column), eager=True)
-    if header in table.levels or column.str.contains(_CODE).any():
+def _typed(table: AnyTable, header: str, missing: Sequence[str]) -> Column:
+    column = Column.of_text(table.pieces(header))
+    if not column.has_values():
+        return Column.empty(table.sizes)
+    if header in table.levels or any(piece.str.contains(_CODE).any() for piece in column):
         return column
-    if (values := numbers_or_none(table, header, missing)) is not None:
-        found = pl.Series(values)
+    with suppress(NotANumberError):
         # `none` and `-` are missing numbers only among numbers.
-        if found.is_not_null().any():
+        if (found := Column.of_numbers(number_pieces(table, header, missing))).has_values():
             return found
     _warn_of_stray_text(table, header, column)
-    distinct = {cell.lower() for cell in column.unique().drop_nulls() if cell not in _MISSING_FLAGS}
-    if not distinct:
-        return pl.repeat(None, len(column), eager=True)
-    if distinct <= {"true", "false"}:
-        return column.str.to_lowercase().replace_strict(
-            {"true": True, "false": False}, default=None
-        )
-    return column
+    distinct: set[str] = set()
+    for piece in column:
+        cells = piece.unique().drop_nulls()
+        distinct |= {cell.lower() for cell in cells if cell not in _MISSING_FLAGS}
+        if not distinct <= _TRUTH.keys():
+            return column
+    return column.changed(_truth_values, pl.Boolean()) if distinct else Column.empty(table.sizes)
+
+
+def _truth_values(cells: pl.Series) -> pl.Series:
+    return cells.str.to_lowercase().replace_strict(_TRUTH, default=None, return_dtype=pl.Boolean)

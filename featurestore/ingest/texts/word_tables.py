@@ -1,7 +1,7 @@
 """Texts from a table with a word, or a region, a row."""
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import polars as pl
 
@@ -16,6 +16,7 @@ from featurestore.ingest.placing.roles import (
     parts,
 )
 from featurestore.progress import note, warn
+from featurestore.readers.long_table import AnyTable
 from featurestore.readers.table import Table
 from featurestore.readers.values import integers
 from featurestore.text.differences import Difference, difference, match_key
@@ -70,7 +71,7 @@ def sentences_as_texts(roles: Roles) -> Roles:
     return {"text_id" if role == "sentence_no" else role: header for role, header in roles.items()}
 
 
-def key_headers(table: Table, roles: Roles) -> dict[str, str]:
+def key_headers(table: AnyTable, roles: Roles) -> dict[str, str]:
     """The table's key columns and words, in its order, each with its name in `tokens`."""
     used = {
         part for role in _KEY_ROLES if role in roles for part in parts(roles[role], table.columns)
@@ -98,6 +99,11 @@ def layout(tables: Sequence[Table], roles: Sequence[Roles]) -> pl.DataFrame:
     return pl.concat(frames, how="diagonal")
 
 
+def place_in_run(claims: Claims) -> pl.Expr:
+    """The `own_number` of a row that has neither number nor key."""
+    return pl.int_range(1, pl.len() + 1).over(claims.run)
+
+
 def with_slots(claims: Claims) -> tuple[pl.DataFrame, list[str]]:
     """The claims with `own_number`, and the columns that together name one place in a text."""
     frame = claims.frame
@@ -105,8 +111,8 @@ def with_slots(claims: Claims) -> tuple[pl.DataFrame, list[str]]:
         frame = frame.with_columns(own_number="word_no")
     elif claims.has("word_key"):
         return frame.with_columns(own_number=pl.col("row").min().over("word_key")), ["word_key"]
-    else:
-        frame = frame.with_columns(own_number=pl.int_range(1, pl.len() + 1).over(claims.run))
+    elif not claims.has("own_number"):
+        frame = frame.with_columns(own_number=place_in_run(claims))
     slot = ["text_id", "own_number"]
     if claims.has("sentence_no") and claims.has("word_no"):
         labelled = frame.select(*slot, "sentence_no").drop_nulls().unique()
@@ -149,13 +155,14 @@ def words_of_rows(claims: Claims, details: pl.DataFrame, complete: bool = True) 
     """The words that the rows spell out, in order but not yet numbered.
 
     Where rows differ on a word, the most common spelling is taken. `details` is their `layout`.
+    A claim may stand for `n_rows`, if it has a number, a key or its `own_number`.
     """
-    if not claims.has("word_no") and not claims.has("word_key"):
-        _refuse_a_text_that_returns(claims)
+    if not any(map(claims.has, ("word_no", "word_key", "own_number"))):
+        refuse_a_text_that_returns([claims])
     frame, slot = with_slots(claims)
     chosen = (
         frame.group_by(*slot, "word")
-        .agg(pl.col("row").min(), votes=pl.len())
+        .agg(pl.col("row").min(), votes=pl.sum("n_rows") if claims.has("n_rows") else pl.len())
         .sort(pl.col("word") == "", "votes", "row", descending=[False, True, False])
         .unique(slot, keep="first")
         .select("row")
@@ -179,16 +186,20 @@ def words_of_rows(claims: Claims, details: pl.DataFrame, complete: bool = True) 
     return words.explode("word")
 
 
-def _refuse_a_text_that_returns(claims: Claims) -> None:
+def refuse_a_text_that_returns(batches: Iterable[Claims]) -> None:
     """With only the order of the rows to go by, a second reading would double the text."""
-    reading = [column for column in claims.run if column != "text_id"]
-    stretch = pl.col("text_id").rle_id().over(reading)
-    again = claims.frame.with_columns(stretch=stretch).filter(
-        pl.col("stretch") > pl.col("stretch").min().over(claims.run)
-    )
-    if again.height:
+    firsts = []
+    for claims in batches:
+        reading = [column for column in claims.run if column != "text_id"]
+        stretch = pl.col("text_id").rle_id().over(reading)
+        again = claims.frame.with_columns(stretch=stretch).filter(
+            pl.col("stretch") > pl.col("stretch").min().over(claims.run)
+        )
+        firsts += again.select("row", "text_id").head(1).rows()
+    if firsts:
+        row, text_id = min(firsts)
         raise FeaturestoreError(
-            f"{claims.place(again['row'][0])}: text {again['text_id'][0]} comes back after another "
+            f"{claims.place(row)}: text {text_id} comes back after another "
             "text, and no column numbers its words. Nothing was stored.\nName one with --column "
             "word_no=HEADER. If the text was read twice, add --column trial=HEADER."
         )
