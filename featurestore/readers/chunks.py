@@ -20,7 +20,7 @@ from featurestore.errors import FeaturestoreError
 BLOCK_BYTES = 2**23  # of text, parsed together
 BATCH_CELLS = 2**22  # read from Parquet, or written to the store, together
 BATCH_ROWS = 2**19  # placed on their words together
-SHELF_BYTES = 2**27  # kept in memory before the first array goes to disk
+SHELF_BYTES = 2**26  # kept in memory before the first array goes to disk
 _ARRAY_BYTES = 1_000  # what an array takes besides its values
 
 T = TypeVar("T")

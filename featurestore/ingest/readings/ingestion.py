@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
+from featurestore import limits
 from featurestore.counts.token_counts import update_frequencies
 from featurestore.errors import FeaturestoreError, choose
 from featurestore.ingest.readings import experiments
@@ -29,16 +30,20 @@ from featurestore.ingest.sources import (
 from featurestore.ingest.texts.corpus_words import (
     corpus_name,
 )
-from featurestore.options import takes
+from featurestore.options import Db, takes
 from featurestore.readers.chunks import Shelf
 from featurestore.readers.long_table import AnyTable
+from featurestore.store.base.connection import exists, scalar
 from featurestore.store.base.location import store_path
+from featurestore.store.reading import read
 from featurestore.store.tables import steps
 from featurestore.store.tables.steps import Outcome
 from featurestore.store.writing import write
 
-PARSERS = 2
-DATABASE_MB = 500
+THREADS = 2  # each needs memory of its own, in parsing and in DuckDB
+SMALL_BYTES = 2**26
+DATABASE_MB = 400
+COLUMN_MB = 2  # for the rows that DuckDB's threads are about to compress
 
 
 @takes(ReadingOptions)
@@ -64,7 +69,7 @@ def ingest_readings(options: ReadingOptions) -> Outcome:
         if options.dry_run:
             return Outcome(step.name, False, {**_choices(chosen[0]), "rows": sum(map(len, tables))})
 
-        with write(db, settings=_database_settings(tables)) as connection:
+        with write(db, settings=_memory_settings(db, corpus, tables)) as connection:
             sources = as_stored(connection, "reading_sources", corpus, sources)
             storage = Storage(connection, step, sources, options, shelf)
             outcome = steps.record(connection, step, _store(storage, tables, chosen, options))
@@ -75,7 +80,7 @@ def ingest_readings(options: ReadingOptions) -> Outcome:
 def _parse(
     paths: Sequence[Path], options: ReadingOptions, shelf: Shelf
 ) -> tuple[list[Source], list[AnyTable]]:
-    """The next file is unpacked while `PARSERS` others are read."""
+    """The next file is unpacked while `THREADS` others are read."""
 
     def parse(source: Source, file: IO[bytes]) -> AnyTable:
         with file:
@@ -83,12 +88,12 @@ def _parse(
 
     sources: list[Source] = []
     parsing: list[Future[AnyTable]] = []
-    with ThreadPoolExecutor(PARSERS) as pool:
+    with ThreadPoolExecutor(THREADS) as pool:
         for source, file in copy_sources(paths, options.db, options.include, options.sheet, shelf):
             if experiments.is_linger_order(source.name):
                 file.close()
                 continue
-            wait(parsing[-PARSERS - 1 : -PARSERS])
+            wait(parsing[-THREADS - 1 : -THREADS])
             sources.append(source)
             parsing.append(pool.submit(parse, source, file))
     if not parsing:
@@ -96,9 +101,19 @@ def _parse(
     return sources, [table.result() for table in parsing]
 
 
-def _database_settings(tables: Sequence[AnyTable]) -> dict[str, Any]:
-    """DuckDB would keep all that it writes in memory. Each thread needs some for each column."""
-    return {"memory_limit": f"{DATABASE_MB}MB", "threads": PARSERS}
+def _memory_settings(db: Db, corpus: str, tables: Sequence[AnyTable]) -> dict[str, Any] | None:
+    """DuckDB would keep all that it reads and writes in memory. Setting a limit means starting it
+    anew, which is a waste while both the files and the store are small."""
+    stored_bytes = store_path(db).stat().st_size if exists(db) else 0
+    new_bytes = limits.CELL_BYTES * sum(len(table) * len(table.columns) for table in tables)
+    if max(stored_bytes, new_bytes) < SMALL_BYTES:
+        return None
+    width = len({header for table in tables for header in table.columns})
+    if stored_bytes:
+        with read(db) as connection:
+            query = "SELECT count(*) FROM reading_columns WHERE corpus = ?"
+            width = max(width, scalar(connection, query, [corpus]))
+    return {"memory_limit": f"{DATABASE_MB + COLUMN_MB * width}MB", "threads": THREADS}
 
 
 def _store(
