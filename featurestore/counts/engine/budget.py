@@ -26,6 +26,7 @@ TEXT_BYTES_PER_TOKEN = 4.7
 PACKING_RATIO = 2.7
 # Distinct n-grams for each running token, in 50M tokens of English. Larger texts have fewer.
 DISTINCT_SHARE = {2: 0.11, 3: 0.39, 4: 0.68, 5: 0.84, 6: 0.9}
+DISTINCT_TOKENS, DISTINCT_EXPONENT = 50e6, -0.08  # the exponent is that of simulated text
 
 
 @dataclass(frozen=True)
@@ -111,6 +112,7 @@ def disk_needed(tokens: float, order: int) -> float:
     """
     ids, windows = 5.0, 4.0 * order * (order > 1)
     counts = sum(DISTINCT_SHARE[k] * (1.5 * k + 1.5) for k in range(2, order + 1))
+    counts *= (max(tokens, 1e6) / DISTINCT_TOKENS) ** DISTINCT_EXPONENT
     return tokens * max(ids + windows, 2 * counts)
 
 
