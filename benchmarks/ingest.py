@@ -70,7 +70,7 @@ SHAPES = {
     "second": "that file into another corpus of that store",
     "files": "a CSV a reader",
     "by word": "one CSV, sorted by word and not by reader",
-    "words": "no word numbers, 2% of rows missing, --align words",
+    "words": "no word numbers, a row missing in a tenth of the trials, --align words",
     "wide": "one CSV of 30 columns, zstd",
     "parquet": "one Parquet file",
 }
@@ -151,7 +151,7 @@ def simulated_rows(texts: pl.DataFrame, readers: int, shape: str) -> Iterator[pl
                 **{f"x{n}": rng.integers(0, 50, rows.height) for n in range(20)}
             )
         if shape == "words":
-            rows = rows.drop("word_no").filter(rng.random(rows.height) > 0.02)
+            rows = rows.drop("word_no").filter(rng.random(rows.height) > 0.1 / WORDS)
         yield rows
 
 

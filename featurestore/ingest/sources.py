@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -144,6 +145,24 @@ def outdate(connection: Connection, names: Sequence[str]) -> None:
     """)
 
 
+class _Loan:
+    """Rows that DuckDB can read until they are taken back."""
+
+    def __init__(self, frame: pl.DataFrame) -> None:
+        self.tables = [frame.to_arrow()]
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self.tables[0].__arrow_c_stream__(requested_schema)
+
+
+@contextmanager
+def lent(connection: Connection, name: str, frame: pl.DataFrame) -> Iterator[None]:
+    """`registered` for one batch of many: DuckDB holds on to each until the transaction ends."""
+    with registered(connection, name, loan := _Loan(frame)):
+        yield
+    loan.tables.clear()
+
+
 def store_alignments(
     connection: Connection,
     corpus: str,
@@ -157,7 +176,7 @@ def store_alignments(
         if batch.height:
             source = pl.Series(keys).cast(pl.Enum(keys)).gather(batch["file"])
             rows = batch.with_columns(corpus=pl.lit(corpus), source=source)
-            with registered(connection, "found", rows.drop("file").to_arrow()):
+            with lent(connection, "found", rows.drop("file")):
                 connection.execute("INSERT INTO alignments BY NAME FROM found")
 
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from featurestore.errors import FeaturestoreError
 from featurestore.ingest.readings.values import Values
-from featurestore.ingest.sources import Source
+from featurestore.ingest.sources import Source, lent
 from featurestore.progress import note, warn
 from featurestore.store.base.connection import Connection, column_types, records, registered, scalar
 from featurestore.store.base.quoting import identifier, literal
@@ -101,7 +101,7 @@ def write_rows(
         _warn_of_respelt_readers(connection, table, rows.readers)
     selected = ""
     for batch in _with_sources(rows.batches(), sources):
-        with registered(connection, "new_rows", batch.to_arrow()):
+        with lent(connection, "new_rows", batch):
             if selected:
                 connection.execute(f"INSERT INTO {table} BY NAME {selected}")
                 continue
@@ -136,7 +136,7 @@ def _note_keys(
     wanted = pl.Series(list(readers), dtype=pl.String).implode()
     for batch in _with_sources(rows.keys(), sources):
         own = batch.filter(pl.col("reader").cast(pl.String).is_in(wanted, nulls_equal=True))
-        with registered(connection, "new_rows", own.select(names).to_arrow()):
+        with lent(connection, "new_rows", own.select(names)):
             connection.execute("INSERT INTO new_keys FROM new_rows")
 
 
