@@ -2,15 +2,21 @@
 
 import io
 import random
+import subprocess
+import sys
+import weakref
 from contextlib import contextmanager, redirect_stderr
 from itertools import pairwise
 
 import duckdb
+import numpy as np
+import polars as pl
 import pytest
 
 import featurestore
 from featurestore import FeaturestoreError
-from featurestore.ingest.readings import ingestion
+from featurestore.ingest.readings import experiments, ingestion
+from featurestore.ingest.sources import lent
 from featurestore.ingest.texts import ingestion as text_ingestion
 from featurestore.readers import chunks
 from featurestore.store.tables import texts
@@ -124,3 +130,65 @@ def test_tiny_chunks_give_what_one_chunk_gives(seed, lab, tmp_path, monkeypatch)
         for name, size in {"BLOCK_BYTES": 900, "BATCH_ROWS": 25, "SHELF_BYTES": 0}.items():
             monkeypatch.setattr(chunks, name, size)
         assert all_that_comes_of(seed, connection, tmp_path, monkeypatch) == at_once
+
+
+def times(readers, time):
+    words = ["It", "is", "true", "that", "40%", "of", "the", "mill", "burned", "down."]
+    rows = (f"{r},{n},{word},{time}\n" for r in range(readers) for n, word in enumerate(words, 1))
+    return "".join(["reader,word_no,word,rt\n", *rows])
+
+
+def test_an_error_in_the_last_row_leaves_the_earlier_rows(mill, monkeypatch):
+    mill.readings("times.csv", times(2, 300))
+    before = mill.times()
+    monkeypatch.setattr(chunks, "BLOCK_BYTES", 100)
+    monkeypatch.setattr(chunks, "BATCH_ROWS", 10)
+    with pytest.raises(FeaturestoreError, match=r"line 61 and .*line 62 are both for reader 5"):
+        mill.readings("times.csv", times(6, 400) + "5,10,down.,500\n")
+    assert mill.times() == before
+
+
+def test_a_kill_after_some_batches_leaves_the_store_as_it_was(mill):
+    mill.readings("times.csv", times(2, 300))
+    before, file = mill.times(), mill.file("times.csv", times(6, 400))
+    script = """
+import os, sys
+import featurestore
+from featurestore.ingest.readings import ingestion, reading_rows
+from featurestore.readers import chunks
+chunks.BLOCK_BYTES, chunks.BATCH_ROWS, chunks.SHELF_BYTES, ingestion.SMALL_BYTES = 100, 10, 0, 0
+lent = reading_rows.lent
+def dying(connection, name, batch):
+    return os._exit(9) if "5" in batch["reader"] else lent(connection, name, batch)
+reading_rows.lent = dying
+featurestore.ingest_readings(sys.argv[1], corpus="study", db=sys.argv[2])
+"""
+    files = set(file.parent.iterdir())
+    assert subprocess.run([sys.executable, "-c", script, file, mill.db]).returncode == 9
+    assert mill.times() == before
+    assert set(file.parent.iterdir()) == files
+
+
+def test_others_can_write_to_the_store_while_files_are_parsed(mill, monkeypatch):
+    parse, opened = experiments.parse_results, []
+
+    def parse_beside_a_writer(*arguments):
+        script = "import duckdb, sys; duckdb.connect(sys.argv[1]).close()"
+        opened.append(subprocess.run([sys.executable, "-c", script, mill.db]).returncode)
+        return parse(*arguments)
+
+    monkeypatch.setattr(experiments, "parse_results", parse_beside_a_writer)
+    mill.readings("times.csv", times(1, 300))
+    assert opened == [0]
+
+
+def test_a_batch_is_freed_before_the_transaction_ends():
+    with duckdb.connect() as connection:
+        connection.begin()
+        values = np.arange(5)
+        alive = weakref.ref(values)
+        with lent(connection, "batch", pl.DataFrame({"n": values})):
+            connection.execute("CREATE TABLE kept AS FROM batch")
+        del values
+        assert alive() is None
+        assert connection.execute("SELECT sum(n) FROM kept").fetchall() == [(10,)]
