@@ -47,7 +47,7 @@ def find_header(rows: Sequence[Row], name: str, unit: str = "line") -> tuple[int
         raise FeaturestoreError(f"{name} is empty. Save or export it again.")
     uncommented = [index for index in filled if not _is_comment(grid[index])] or filled
     usual = median_low(sum(map(bool, grid[at])) for at in uncommented[len(uncommented) // 2 :])
-    wordy = [_distinct(grid[at]) for at in uncommented if not any(_number_pattern(grid[at]))]
+    wordy = [_distinct(grid[at]) for at in uncommented if not _has_a_number(grid[at])]
     width = max([usual, *wordy])
     index = next((at for at in filled if not _is_title(grid, at, width)), filled[0])
     names = grid[index]
@@ -123,6 +123,10 @@ def _number_pattern(row: Row) -> list[bool]:
     return [bool(cell and NUMBER.fullmatch(cell.strip())) for cell in row]
 
 
+def _has_a_number(row: Row) -> bool:
+    return any(cell and NUMBER.fullmatch(cell.strip()) for cell in row)
+
+
 def _is_comment(row: list[str]) -> bool:
     return row[0].startswith(("# ", "##", "```"))
 
@@ -141,13 +145,13 @@ def _is_title(grid: list[list[str]], index: int, width: int) -> bool:
         return False
     below = [*(other for other in rest if names < 2 or not _is_units(other)), [], []]
     following, third = below[:2]
-    is_above_header = not any(_number_pattern(following)) and any(_number_pattern(third))
+    is_above_header = not _has_a_number(following) and _has_a_number(third)
     if _is_comment(row):
         return names < width or width == 1 or is_above_header
     if names >= width or not following:
         return False
     # A header with gaps or repeats is still the header if the numbers start right below it.
-    if any(_number_pattern(following)) and _distinct(following) > 2 * (width > 2):
+    if _has_a_number(following) and _distinct(following) > 2 * (width > 2):
         return False
     # The two rows of one header have their gaps in different columns.
     pairs = {(bool(upper), bool(lower)) for upper, lower in zip(row, following, strict=False)}
@@ -270,10 +274,7 @@ def _without_furniture(table: LongTable) -> LongTable:
     table = _without_repeated_headers(table)
     if len(table) < 2:
         return table
-    first, *below = _rows(table.between(0, SAMPLE_ROWS).cells)
-    numeric = [2 * sum(_number_pattern(cells)) > len(cells) for cells in zip(*below, strict=True)]
-    over_numbers = any(cell and is_numeric for cell, is_numeric in zip(first, numeric, strict=True))
-    if over_numbers and _is_units(first):
+    if _starts_with_units(table.between(0, SAMPLE_ROWS).cells):
         warn(f"{table.place(0)} holds units, not data, and is left out.")
         table = table.without([0])
     end = len(table)
@@ -283,13 +284,21 @@ def _without_furniture(table: LongTable) -> LongTable:
     return table.without(range(end, len(table)))
 
 
+def _starts_with_units(cells: pa.Table) -> bool:
+    if not _is_units(_rows(cells[:1])[0]):
+        return False
+    first, *below = _rows(cells)
+    numeric = [2 * sum(_number_pattern(cells)) > len(cells) for cells in zip(*below, strict=True)]
+    return any(cell and is_numeric for cell, is_numeric in zip(first, numeric, strict=True))
+
+
 def _rows(cells: pa.Table) -> list[Row]:
     return list(zip(*(column.to_pylist() for column in cells.columns), strict=True))
 
 
 def _without_repeated_headers(table: LongTable) -> LongTable:
     named = [name for at, name in enumerate(table.columns) if name != f"column{at + 1}"]
-    if len(table.columns) < 2 or not named or any(_number_pattern(table.columns)):
+    if len(table.columns) < 2 or not named or _has_a_number(table.columns):
         return table
     rows, start = [], 0
     for size, *loads in zip(table.sizes, *map(table.pieces, named), strict=True):

@@ -32,6 +32,10 @@ def _filtered(load: Load, keep: pa.Array) -> pa.Array:
     return load().filter(keep)
 
 
+def _picked(array: pa.Array, rows: Lines | slice) -> pa.Array:
+    return array[rows] if isinstance(rows, slice) else array.take(rows)
+
+
 @dataclass(frozen=True)
 class LongTable:
     """Code that takes an `AnyTable` goes by the methods that this shares with `Table`."""
@@ -88,11 +92,12 @@ class LongTable:
 
     def whole(self) -> Table:
         """All of it, in memory."""
-        return self._table((part, None) for part in self.stored)
+        return self._table((part, slice(None)) for part in self.stored)
 
     def between(self, start: int, stop: int) -> Table:
         """A stretch of its rows, as a table of their own."""
-        return self._table(self._spread(np.arange(start, min(stop, len(self)))))
+        stretches = self._spread(np.arange(start, min(stop, len(self))))
+        return self._table((part, slice(own[0], own[-1] + 1)) for part, own in stretches)
 
     def excerpt(self, rows: Lines, names: Collection[str]) -> "Excerpt":
         """Some columns of some rows, which are given in rising order."""
@@ -120,10 +125,9 @@ class LongTable:
         pairs = zip(self.stored, _shares(rows, self.sizes), strict=True)
         return ((part, own) for part, own in pairs if len(own))
 
-    def _table(self, wanted: Iterable[tuple[Part, Lines | None]]) -> Table:
+    def _table(self, wanted: Iterable[tuple[Part, Lines | slice]]) -> Table:
         found = [
-            [load() if rows is None else load().take(rows) for load in (part.lines, *part.columns)]
-            for part, rows in wanted
+            [_picked(load(), rows) for load in (part.lines, *part.columns)] for part, rows in wanted
         ]
         lines, *columns = (
             pa.chunked_array([arrays[at] for arrays in found], pa.string() if at else pa.int64())
