@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
+
+import duckdb
 
 from featurestore import limits
 from featurestore.counts.token_counts import update_frequencies
@@ -31,6 +33,7 @@ from featurestore.ingest.texts.corpus_words import (
     corpus_name,
 )
 from featurestore.options import Db, takes
+from featurestore.progress import note
 from featurestore.readers.chunks import Shelf
 from featurestore.readers.long_table import AnyTable
 from featurestore.store.base.connection import exists, scalar
@@ -69,12 +72,20 @@ def ingest_readings(options: ReadingOptions) -> Outcome:
         if options.dry_run:
             return Outcome(step.name, False, {**_choices(chosen[0]), "rows": sum(map(len, tables))})
 
-        with write(db, settings=_memory_settings(db, corpus, tables)) as connection:
-            sources = as_stored(connection, "reading_sources", corpus, sources)
-            storage = Storage(connection, step, sources, options, shelf)
-            outcome = steps.record(connection, step, _store(storage, tables, chosen, options))
-            update_frequencies(connection)
-            return outcome
+        def store(settings: dict[str, Any] | None) -> Outcome:
+            with write(db, settings=settings) as connection:
+                known = as_stored(connection, "reading_sources", corpus, sources)
+                storage = Storage(connection, step, known, options, shelf)
+                outcome = steps.record(connection, step, _store(storage, tables, chosen, options))
+                update_frequencies(connection)
+                return outcome
+
+        if settings := _memory_settings(db, corpus, tables):
+            # The transaction also runs the user's rules and SQL, which may need any amount.
+            with suppress(duckdb.OutOfMemoryException):
+                return store(settings)
+            note(f"DuckDB needs over {settings['memory_limit']}. Starting again with no limit.")
+        return store(None)
 
 
 def _parse(

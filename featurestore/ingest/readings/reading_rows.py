@@ -145,20 +145,24 @@ def _make_room(
 ) -> list[str]:
     """Other files' rows for the same reader, trial and word go, or stop the ingest."""
     table = observations_table(corpus)
-    same_trial = (
-        "old.reader IS NOT DISTINCT FROM new.reader AND coalesce(old.trial = new.trial, true)"
-    )
-    shared = f"""
+    connection.execute(f"""
+        CREATE TEMP TABLE shared_trials AS
+        SELECT
+            old.source, new.source AS newer, old.reader, old.trial, text_id,
+            count(*) AS n, min(old.token_id) AS token_id
         FROM {table} AS old
-        JOIN new_keys AS new ON old.token_id = new.token_id AND {same_trial}
+        JOIN new_keys AS new ON old.token_id = new.token_id
+            AND old.reader IS NOT DISTINCT FROM new.reader AND coalesce(old.trial = new.trial, true)
         JOIN tokens ON tokens.token_id = old.token_id
-    """
+        GROUP BY ALL
+    """)
     clashes = records(
         connection,
-        f"""
-        SELECT old.source, new.source AS newer, count(*) AS n,
-            arg_min({{'reader': old.reader, 'text': text_id, 'word': word_no}}, old.token_id) AS at
-        {shared} GROUP BY ALL ORDER BY ALL
+        """
+        SELECT source, newer, sum(n) AS n, arg_min(
+            {'reader': reader, 'text': text_id, 'word': word_no}, (token_id, reader)
+        ) AS at
+        FROM shared_trials JOIN tokens USING (token_id, text_id) GROUP BY ALL ORDER BY ALL
         """,
     )
     query = "SELECT source, sha256 FROM reading_sources WHERE corpus = ?"
@@ -178,13 +182,14 @@ def _make_room(
         note(f"{newer.name} takes the place of {clash['source']} for {clash['n']:,} rows.")
     if clashes:
         connection.execute(f"""
-            DELETE FROM {table} WHERE rowid IN (
-                SELECT earlier.rowid FROM {table} AS earlier JOIN tokens USING (token_id)
-                SEMI JOIN (SELECT DISTINCT old.source, old.reader, old.trial, text_id {shared}) AS t
-                ON (earlier.source, earlier.reader, earlier.trial, tokens.text_id)
-                    IS NOT DISTINCT FROM (t.source, t.reader, t.trial, t.text_id)
-            )
+            DELETE FROM {table} AS old
+            USING tokens,
+                (SELECT DISTINCT source, reader, trial, text_id FROM shared_trials) AS gone
+            WHERE tokens.token_id = old.token_id AND tokens.text_id = gone.text_id
+                AND old.source = gone.source AND old.reader IS NOT DISTINCT FROM gone.reader
+                AND old.trial IS NOT DISTINCT FROM gone.trial
         """)
+    connection.execute("DROP TABLE shared_trials")
     return [clash["source"] for clash in clashes]
 
 

@@ -192,3 +192,12 @@ def test_a_batch_is_freed_before_the_transaction_ends():
         del values
         assert alive() is None
         assert connection.execute("SELECT sum(n) FROM kept").fetchall() == [(10,)]
+
+
+def test_a_load_that_outgrows_duckdbs_limit_is_done_without_one(mill, monkeypatch, capsys):
+    for name, size in {"SMALL_BYTES": 0, "DATABASE_MB": 60, "COLUMN_MB": 0}.items():
+        monkeypatch.setattr(ingestion, name, size)
+    greedy = "reading_time_ms > (SELECT len(list(n)) FROM range(20_000_000) AS numbers(n))"
+    mill.readings("times.csv", times(2, 300), exclude=greedy)
+    assert "Starting again with no limit" in capsys.readouterr().err
+    assert len(mill.times()) == 20
