@@ -33,8 +33,13 @@ def scan_settings(db: Db) -> dict[str, Any]:
 
 
 @contextmanager
-def open_counts(connection: Connection, counts: str | None) -> Iterator[tuple[Connection, Source]]:
-    """A source and the connection that reads it: this one, unless `counts` names another store."""
+def open_counts(
+    connection: Connection, counts: str | None, *, limited: bool = True
+) -> Iterator[tuple[Connection, Source]]:
+    """A source and the connection that reads it: this one, unless `counts` names another store.
+
+    Another store is read within `scan_settings`, if `limited`.
+    """
     name, file = split_counts(counts)
     here = scalar(
         connection, "SELECT path FROM duckdb_databases() WHERE database_name = current_database()"
@@ -48,7 +53,7 @@ def open_counts(connection: Connection, counts: str | None) -> Iterator[tuple[Co
             f"`featurestore ingest ngrams SOURCE --db {file.name}`."
         )
     # Counts are kept alike in every format version, and their store may be a whole lab's.
-    with read(file, settings=scan_settings(file), upgrade=False) as other:
+    with read(file, settings=scan_settings(file) if limited else None, upgrade=False) as other:
         yield other, get_source(other, name)
 
 

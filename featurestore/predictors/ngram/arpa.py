@@ -34,7 +34,8 @@ def export_arpa(options: ArpaOptions) -> dict[str, Any]:
     path = Path(options.output)
     with (
         read(options.db) as study,
-        open_counts(study, options.counts) as (connection, source),
+        # The whole model is made at once, and would spill to disk many times its size.
+        open_counts(study, options.counts, limited=False) as (connection, source),
         replacing(path) as temporary,
     ):
         settings = Smoothing.of(source, options)

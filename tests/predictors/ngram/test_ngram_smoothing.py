@@ -13,6 +13,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import featurestore
+from featurestore.counts import sources
 from featurestore.predictors.ngram import models
 from featurestore.predictors.ngram.discounts import good_turing_ratios
 from featurestore.predictors.ngram.probabilities import NO_WORD, score_windows
@@ -175,6 +176,12 @@ def test_counts_are_scanned_within_a_memory_limit(stories, db, tmp_path, monkeyp
     featurestore.score_ngram(counts=str(holder), db=db)
     assert seen[0] == "1.8 GiB"
     assert seen[1].startswith(f"{holder}.") and seen[1] != f"{holder}.tmp"
+
+
+def test_the_whole_model_is_not_held_to_the_limit_of_scoring(stories, db, tmp_path, monkeypatch):
+    monkeypatch.setattr(sources, "SCAN_MEMORY", "1KB")
+    counts, output = shutil.copy(db, tmp_path / "lab.duckdb"), tmp_path / "model.arpa"
+    assert featurestore.export_arpa(counts=str(counts), output=output, db=db)["ngrams"][1] == 9
 
 
 @pytest.mark.usefixtures("stories")
