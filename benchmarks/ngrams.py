@@ -3,7 +3,7 @@
 python benchmarks/ngrams.py prepare --data DIR --work DIR   # tokenises the Gutenberg books
 python benchmarks/ngrams.py kenlm --work DIR
 python benchmarks/ngrams.py speed --data DIR --work DIR     # after kenlm, also checks the values
-python benchmarks/ngrams.py scale --work DIR               # needs 25 GB of disk
+python benchmarks/ngrams.py scale --work DIR               # needs 35 GB of disk
 """
 
 import argparse
@@ -33,7 +33,7 @@ FEATURESTORE = Path(sys.executable).with_name("featurestore")
 CHECK = Path(__file__).resolve().with_name("ngrams_check.py")
 STUDY_WORDS = 10_000
 ARCHIVE_WORDS = 8.1e8
-SCALE_STEPS = ["5:1", "5:9", "5:99"]
+SCALE_STEPS = ["5:1", "5:9", "5:29", "5:99"]
 
 
 def folder_bytes(folder: Path) -> int:
