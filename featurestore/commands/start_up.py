@@ -5,8 +5,11 @@ This changes the whole process, so a program that imports featurestore is left a
 
 import atexit
 import gc
+import os
 import sys
+import threading
 from collections.abc import Sequence
+from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import LazyLoader
 
@@ -14,13 +17,19 @@ from featurestore.store.base import engines
 
 # scipy imports every part of numpy, these too, and never uses them.
 DEFERRED = ("numpy.f2py", "numpy.testing")
+SECONDS_WITHOUT_COLLECTING = 5
 
 
 def shorten() -> None:
     """Call it once, before a command's libraries are imported."""
-    # By default, searching their many objects for cycles takes a fifth of a short command.
-    gc.set_threshold(100_000)
+    # Searching the libraries' many objects for cycles would take a fifth of a short command.
+    gc.disable()
+    timer = threading.Timer(SECONDS_WITHOUT_COLLECTING, gc.enable)
+    timer.daemon = True
+    timer.start()
     atexit.register(gc.freeze)
+    # Idle, each thread of OpenBLAS spins for 2 to this power of cycles before it sleeps.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     sys.meta_path.insert(0, _Imports())
     engines.keep_running()
 
@@ -29,7 +38,8 @@ class _Imports:
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: object = None
     ) -> ModuleSpec | None:
-        if name == "pandas" and _is_arrow_asking():
+        # Arrow imports pandas to see whether a value is one of its objects. Only a plugin's can be.
+        if name == "pandas" and _importer() in ("featurestore", "pyarrow") and not _has_plugins():
             raise ModuleNotFoundError("No module named 'pandas'", name=name)
         if name in DEFERRED and (spec := PathFinder.find_spec(name, path)) and spec.loader:
             spec.loader = LazyLoader(spec.loader)
@@ -37,14 +47,16 @@ class _Imports:
         return None
 
 
-def _is_arrow_asking() -> bool:
-    """Arrow imports pandas to see if a value is one of its objects. Only a plugin's could be."""
-    from importlib.metadata import entry_points
-
+def _importer() -> str:
+    """The package whose code is running. Arrow's compiled code counts as its caller's."""
     frame = sys._getframe(2)
     while frame.f_back and frame.f_code.co_filename.startswith("<frozen importlib"):
         frame = frame.f_back
-    package = frame.f_globals.get("__name__", "").partition(".")[0]
-    return package in ("featurestore", "pyarrow") and not entry_points(
-        group="featurestore.predictors"
-    )
+    return str(frame.f_globals.get("__name__", "")).partition(".")[0]
+
+
+@cache
+def _has_plugins() -> bool:
+    from importlib.metadata import entry_points
+
+    return bool(entry_points(group="featurestore.predictors"))
