@@ -51,11 +51,12 @@ class Receipt:
         """Whether the same build ran before, and nothing that it looked at has changed."""
         try:
             then = json.loads(self.file.read_bytes())
-            if not all(findings.holds(*each) for each in then["found"]):
+            state, found = then["state"], then["found"]
+            if not all(findings.holds(*each) for each in found):
                 return False
-        except (OSError, ValueError, KeyError, FeaturestoreError):  # the build will say why
-            return False
-        return exists(self.db) and bool(then["state"] == self._state())
+        except (OSError, ValueError, LookupError, TypeError, FeaturestoreError):
+            return False  # if it is about the user's files, the build will say so
+        return exists(self.db) and bool(state == self._state())
 
     def keep(self, found: findings.Findings) -> None:
         """Call it while they are still noted, so that a write by another program spoils them."""

@@ -1,8 +1,6 @@
 """The one way to change a store: a short transaction that leaves every view whole."""
 
 import os
-import shutil
-import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,7 +8,6 @@ from typing import Any
 
 import duckdb
 
-from featurestore import __version__
 from featurestore.errors import FeaturestoreError
 from featurestore.options import Db
 from featurestore.progress import warn
@@ -23,8 +20,8 @@ from featurestore.store.base.connection import (
     exists,
     scalar,
 )
-from featurestore.store.base.files import checksum, digest, replacing
-from featurestore.store.base.location import beside, cache_folder, packaged, store_path
+from featurestore.store.base.location import store_path
+from featurestore.store.creation import create
 from featurestore.store.tables import steps, texts
 from featurestore.store.views import regeneration, word_values
 from featurestore.store.views.feature_sources import all_features
@@ -46,7 +43,7 @@ def write(
     path = store_path(db)
     try:
         if is_new := not exists(path):
-            _create(path)
+            create(path)
         # Opening for writing replays the log, so a file that we would refuse is seen read-only.
         with suppress(FileNotFoundError):
             if not vetting.is_safe(path):
@@ -139,39 +136,3 @@ def _take_in(connection: Connection, result: Path) -> None:
         )
     else:
         pending.discard(result)
-
-
-def _create(path: Path) -> None:
-    """Make the store under another name, so that nobody ever finds half of one."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    fresh = beside(path, f"{uuid.uuid4().hex[:8]}.new")
-    try:
-        _make_empty(fresh)
-        if not exists(path):
-            beside(path, "wal").unlink(missing_ok=True)  # the log of a store that was deleted
-        try:
-            os.link(fresh, path)  # unlike a rename, never overwrites a store made meanwhile
-        except OSError:
-            if exists(path):
-                return
-            fresh.replace(path)
-        fresh.unlink(missing_ok=True)
-        vetting.mark_settled(path)
-    finally:
-        fresh.unlink(missing_ok=True)
-        beside(fresh, "wal").unlink(missing_ok=True)
-
-
-def _make_empty(path: Path) -> None:
-    """Every new store is the same, so the cache keeps one to copy."""
-    sources = [checksum(packaged("sql")), __version__, duckdb.__version__]
-    kept = cache_folder("stores", f"empty-{digest(sources)[:16]}")
-    if kept.exists():
-        shutil.copyfile(kept, path)
-        return
-    with connect(path, read_only=False) as connection:
-        with _transaction(connection):
-            migrations.migrate(connection, 0)
-        connection.execute("CHECKPOINT")
-    with suppress(OSError), replacing(kept) as temporary:
-        shutil.copyfile(path, temporary)

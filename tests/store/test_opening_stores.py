@@ -13,8 +13,9 @@ import pytest
 
 import featurestore
 from featurestore import FeaturestoreError
-from featurestore.store.base import migrations
+from featurestore.store.base import engines, migrations
 from featurestore.store.base.location import packaged
+from featurestore.store.reading import read
 
 RELEASED = Path(__file__).parents[1] / "stores"
 
@@ -138,3 +139,36 @@ print(c.sql("SELECT ngram_count('news', 'the ship'), count(*) FROM readings").fe
             command, env=os.environ | {"PYTHONPATH": client}, capture_output=True, text=True
         )
         assert result.stdout.strip() == "[(1, 5410)]", result.stderr
+
+
+def test_the_command_lines_duckdb_is_closed_off_and_lets_go_each_time(demo, monkeypatch):
+    monkeypatch.setattr(engines, "_is_wanted", True)
+    monkeypatch.setattr(engines, "_idle", {})
+    for _ in range(2):
+        with read(demo) as connection:
+            for statement in (
+                f"FROM read_text('{__file__}')",
+                "SET threads = 1",
+                "DROP VIEW cloze",
+            ):
+                with pytest.raises(duckdb.Error, match=r"Permission|locked|read-only"):
+                    connection.execute(statement).fetchall()
+        assert list(engines._idle) == [demo]
+        change(demo, "UPDATE corpora SET title = 'Written in between'")
+    with pytest.raises(FeaturestoreError):
+        featurestore.open(demo).sql(f"ATTACH ':memory:' AS m; USE m; DETACH study; ATTACH '{demo}'")
+
+
+def test_a_damaged_cache_costs_only_time(db, tmp_path, monkeypatch):
+    monkeypatch.setenv("FEATURESTORE_CACHE", str(tmp_path / "cache"))
+    (tmp_path / "a.txt").write_text("The cat sat.")
+    (recipe := tmp_path / "study.toml").write_text('corpus = "c"\n[[text]]\nfiles = ["a.txt"]')
+    featurestore.build(recipe, db=db)
+    kept = [path for path in (tmp_path / "cache").rglob("*") if path.is_file()]
+    assert len(kept) == 3
+    for path in kept:
+        path.write_text("[1]")
+    assert not featurestore.build(recipe, db=db).ran
+    db.unlink()
+    assert featurestore.build(recipe, db=db).ran
+    assert featurestore.open(db).sql("SELECT count(form) FROM token_features") == [(3,)]

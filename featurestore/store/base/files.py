@@ -54,18 +54,19 @@ def _checksum(path: Path) -> str:
         raise FeaturestoreError(f"{path} does not exist. Check its name and its folder.")
     status = path.stat()
     if status.st_size < REMEMBERED_BYTES:
-        return _sha256(path)
+        return sha256_of(path)
     identity = (path.resolve(), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
     remembered = cache_folder("checksums", digest(identity))
     if remembered.exists():
         return remembered.read_text()
-    result = _sha256(path)
+    result = sha256_of(path)
     with suppress(OSError), replacing(remembered) as temporary:
         temporary.write_text(result)
     return result
 
 
-def _sha256(path: Path) -> str:
+def sha256_of(path: Path) -> str:
+    """Of one file, read now. No build notes it."""
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
