@@ -1,7 +1,7 @@
 """Files, folders and archives as one series of byte streams.
 
-Formats are recognised by their first bytes. Nothing is ever unpacked to disk, so a member's name
-is only a label and can't make us write anywhere.
+Formats are recognised by their first bytes. A member's name is only a label, and never the name of
+a file that we write.
 """
 
 import bz2

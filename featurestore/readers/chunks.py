@@ -18,7 +18,7 @@ import pyarrow as pa
 from featurestore.errors import FeaturestoreError
 
 BLOCK_BYTES = 2**23  # of text, parsed together
-BATCH_CELLS = 2**22  # read from Parquet, or written to the store, together
+BATCH_CELLS = 2**22  # written to the store together
 BATCH_ROWS = 2**19  # placed on their words together
 SHELF_BYTES = 2**26  # kept in memory before the first array goes to disk
 _ARRAY_BYTES = 1_000  # what an array takes besides its values
@@ -92,8 +92,8 @@ class Shelf:
         except OSError as error:
             raise FeaturestoreError(
                 f"A temporary file in {self._writable() or tempfile.gettempdir()} can't be "
-                f"written: {error.strerror}. Nothing was stored.\nFree about twice the size of "
-                "the unpacked files there, and run the command again."
+                f"written: {error.strerror}. Nothing was stored.\nFree about twice what the "
+                "rows take as CSV there, and run the command again."
             ) from error
 
 
