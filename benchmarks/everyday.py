@@ -19,21 +19,24 @@ from pathlib import Path
 
 BASELINE = "log(gaze_ms) ~ length + zipf + (1|reader)"
 TRAIN = ["train", "--features", "raw,frequencies,cloze", "--target", "gaze_ms"]
+BUILD = ["build", "demo"]
 COMMANDS = {
+    "build-new-empty-cache": BUILD,
+    "build-new": BUILD,
+    "build-again": BUILD,
+    "build-again-empty-cache": BUILD,
     "query": ["query", "SELECT 1"],
-    "build-new": ["build", "demo"],
-    "build-again": ["build", "demo"],
+    "report": ["report"],
     "compare": ["compare", "--baseline", BASELINE, "--add", "cloze_logit"],
     "linear": [*TRAIN, "--model", "linear"],
     "ablation": [*TRAIN, "--ablate", "cumulative"],
-    "report": ["report"],
 }
 
 
 def seconds(arguments: list[str], checkout: Path, folder: Path) -> tuple[float, float]:
     """Wall time and CPU time."""
-    # An installed package has its bytecode, so the first run may write it.
-    env = os.environ | {"PYTHONPATH": str(checkout), "PYTHONDONTWRITEBYTECODE": ""}
+    env = os.environ | {"PYTHONPATH": str(checkout), "FEATURESTORE_CACHE": str(folder / "cache")}
+    env["PYTHONDONTWRITEBYTECODE"] = ""  # an installed package has its bytecode
     started, before = time.perf_counter(), os.times()
     command = [sys.executable, *arguments]
     subprocess.run(command, check=True, capture_output=True, cwd=folder, env=env)
@@ -41,14 +44,14 @@ def seconds(arguments: list[str], checkout: Path, folder: Path) -> tuple[float, 
 
 
 def run(name: str, checkout: Path, folder: Path) -> tuple[float, float]:
-    """One command, on a fresh copy of the demo."""
-    store, built = folder / "featurestore.duckdb", folder / "built.duckdb"
-    if not built.exists():
-        seconds(["-m", "featurestore", "build", "demo"], checkout, folder)
-        shutil.copy(store, built)
-    store.unlink()
-    if name != "build-new":
-        shutil.copy(built, store)
+    """One command, on the demo as the commands before it left it."""
+    store = folder / "featurestore.duckdb"
+    if not store.exists():
+        seconds(["-m", "featurestore", *BUILD], checkout, folder)
+    if "empty-cache" in name:
+        shutil.rmtree(folder / "cache", ignore_errors=True)
+    if name.startswith("build-new"):
+        store.unlink()
     return seconds(["-m", "featurestore", *COMMANDS[name]], checkout, folder)
 
 
@@ -71,7 +74,7 @@ def main() -> None:
     print(f"import duckdb: {unit:.3f} s")
     for (name, checkout), pairs in times.items():
         wall, cpu = map(statistics.median, zip(*pairs, strict=True))
-        label = f"{name:12} {checkout.name if options.beside else '':10}"
+        label = f"{name:24} {checkout.name if options.beside else '':10}"
         print(f"{label} {wall:6.2f} s: ratio {wall / unit:5.1f} (of CPU time {cpu / cpu_unit:.1f})")
 
 

@@ -22,8 +22,8 @@ def scripts(data: Path, work: str) -> dict[str, list[list[object]]]:
     ngram_steps = ("prepare", "kenlm", "speed")
     return {
         "everyday": [["everyday.py"]],
-        "wide-stores": [["wide_stores.py"], ["wide_stores.py", "natural-stories"]],
-        "ingest": [["ingest.py", data]],
+        "wide-stores": [["wide_stores.py"], ["wide_stores.py", "buenos-aires", "--columns", 6]],
+        "ingest": [["ingest.py", data], ["ingest.py", "--simulated"]],
         "alignment": [["alignment.py", data]],
         "fixations": [["fixations.py", data]],
         "ngrams": [["ngrams.py", step, "--data", data, "--work", work] for step in ngram_steps],

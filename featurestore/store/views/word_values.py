@@ -129,7 +129,9 @@ def _view_inputs(view: str) -> tuple[str, list[Rows]]:
         if file.view in names:
             statements.append(re.sub(r"--.*", "", file.statement))
             names |= set(re.findall(r"\w+", statements[-1]))
-    return digest(statements), [each for each in INPUTS.items() if each[0] in names]
+    # The words of a corpus without cloze are no reason to score the answers again.
+    scope = " WHERE corpus IN (SELECT corpus FROM cloze_rules)" * ("cloze_rules" in names)
+    return digest(statements), [(t + scope, columns) for t, columns in INPUTS.items() if t in names]
 
 
 def _hashes(connection: Connection, rows: Iterable[Rows]) -> dict[Rows, str]:
