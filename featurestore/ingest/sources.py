@@ -18,7 +18,7 @@ from featurestore.readers.archives import PACKED_SUFFIX, members
 from featurestore.readers.chunks import Shelf
 from featurestore.store import planning
 from featurestore.store.base.connection import Connection, exists, records, registered
-from featurestore.store.base.files import digest
+from featurestore.store.base.files import digest, resolved
 from featurestore.store.base.location import as_paths, store_path
 from featurestore.store.reading import read
 from featurestore.store.tables.recipes import relative_name
@@ -42,7 +42,7 @@ def paths_of(files: Files) -> list[Path]:
     named = as_paths(files)
     if not named:
         raise FeaturestoreError("No file was given. Name one or more.")
-    return list({path.resolve(): path for path in named}.values())
+    return list({resolved(path): path for path in named}.values())
 
 
 def read_sources(

@@ -15,7 +15,7 @@ from featurestore.pipeline.recipe_build import RecipeBuild
 from featurestore.pipeline.sections import located_counts, sections_of
 from featurestore.store.base import findings
 from featurestore.store.base.connection import exists, records
-from featurestore.store.base.files import checksum, is_file
+from featurestore.store.base.files import checksum, is_file, resolved
 from featurestore.store.reading import read
 from featurestore.store.results import take_in
 from featurestore.store.tables import recipes
@@ -29,9 +29,9 @@ def _target(name: PathLike, folder: Path) -> Manifest | Path:
     if not is_package and (known := str(name).lower()) in catalogue_paths():
         return load(known)
     if path.is_file() and path.suffix.lower() == ".toml":
-        return Manifest.read(path.resolve())
+        return Manifest.read(resolved(path))
     if path.is_file() and path.suffix.lower() == ".sql":
-        return Manifest.of_sets(path.resolve())
+        return Manifest.of_sets(resolved(path))
     if is_package or (path.is_file() and path.suffix.lower() == ".json"):
         return path
     if path.exists():

@@ -2,13 +2,13 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from featurestore.errors import FeaturestoreError
+from featurestore.errors import FeaturestoreError, StoreLockedError
 from featurestore.options import Db
-from featurestore.progress import note
+from featurestore.progress import warn
 from featurestore.store.base import migrations, vetting
 from featurestore.store.base.connection import Connection, checked_version, connect, exists
 from featurestore.store.base.location import store_path
@@ -40,20 +40,22 @@ def read(
             yield connection
             return
 
+    can_do_without = is_older and version >= migrations.READ_AS_IT_IS
     if os.access(path, os.W_OK):
-        if is_older:
-            note(f"Upgrading {path.name} to format version {migrations.latest_version()}")
-        with write(path, records_only=True):
+        with (
+            suppress(*[StoreLockedError] * can_do_without),
+            write(path, records_only=True, wait=not can_do_without),
+        ):
             pass
-    elif version < migrations.READ_AS_IT_IS:
+    elif not is_older:
+        warn(
+            f"{path} seems to have been edited in a DuckDB client. It is read-only, so its "
+            "features are those from before. Work on a copy that you can write to."
+        )
+    elif not can_do_without:
         raise FeaturestoreError(
             f"{path} is from an earlier featurestore, and has to be upgraded, but it is read-only. "
             "Work on a copy that you can write to."
-        )
-    elif not is_older:
-        raise FeaturestoreError(
-            f"{path} was edited in a DuckDB client, so its features have to be brought up to date, "
-            "but it is read-only. Work on a copy that you can write to."
         )
     with read(path, allow=allow, settings=settings, upgrade=False) as connection:
         yield connection

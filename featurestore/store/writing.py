@@ -8,9 +8,9 @@ from typing import Any
 
 import duckdb
 
-from featurestore.errors import FeaturestoreError
+from featurestore.errors import FeaturestoreError, InTheWayError
 from featurestore.options import Db
-from featurestore.progress import warn
+from featurestore.progress import note, warn
 from featurestore.store import pending
 from featurestore.store.base import findings, migrations, vetting
 from featurestore.store.base.connection import (
@@ -34,6 +34,7 @@ def write(
     allow: Sequence[Path] = (),
     settings: Mapping[str, Any] | None = None,
     records_only: bool = False,
+    wait: bool = True,
 ) -> Iterator[Connection]:
     """A connection whose changes land together or not at all. It creates or upgrades the store.
 
@@ -49,16 +50,17 @@ def write(
             if not vetting.is_safe(path):
                 with connect(path, read_only=True) as connection:
                     checked_version(connection, path)
-        with connect(path, read_only=False, allow=allow, settings=settings) as connection:
+        with connect(
+            path, read_only=False, allow=allow, settings=settings, wait=wait
+        ) as connection:
             is_settled = vetting.is_settled(path)
             # It has no version if a refused first write has just taken its store away.
             version = migrations.stored_version(connection) or 0
             version = version and checked_version(connection, path)
-            if version < migrations.latest_version():
-                _upgrade(connection, version)
-                is_settled = True
-            elif not is_settled:
-                is_settled = _catch_up(connection)
+            if is_older := version < migrations.latest_version():
+                _upgrade(connection, path, version)
+            if is_older or not is_settled:
+                is_settled = _catch_up(connection, is_older)
             for result in pending.waiting(path):
                 _take_in(connection, result)
             stale_before = steps.stale_steps(connection)
@@ -69,14 +71,19 @@ def write(
                 if is_new:
                     _leave_no_empty_store(connection, path)
                 raise
-            for name, message in steps.stale_steps(connection).items():
-                if name not in stale_before:
-                    warn(message)
+            _warn_of_newly_stale(connection, stale_before)
             # The log is folded in, so that a copy of the one file is whole.
             connection.execute("CHECKPOINT")
             findings.forget(vetting.file_state, path)
             if is_settled or not records_only:
                 vetting.mark_settled(path)
+    except duckdb.BinderException as error:
+        if "Ambiguous reference to catalog or schema" not in str(error):
+            raise
+        raise FeaturestoreError(
+            f"DuckDB takes the name of {path.name} for that of a schema inside it, so nothing was "
+            "stored. Give the store another name than stored, observed or norms."
+        ) from error
     except (duckdb.IOException, duckdb.TransactionException, duckdb.FatalException) as error:
         raise FeaturestoreError(
             f"Writing to {path} failed: {error}\nThe store holds all that it held before. "
@@ -103,21 +110,32 @@ def _leave_no_empty_store(connection: Connection, path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def _upgrade(connection: Connection, version: int) -> None:
+def _upgrade(connection: Connection, path: Path, version: int) -> None:
     from featurestore.store.upgrading import upgrade  # slow to import, and needed once
 
-    with _transaction(connection):
+    if version:
+        note(f"Upgrading {path.name} to format version {migrations.latest_version()}")
+    keeps_its_values = version >= migrations.READ_AS_IT_IS
+    with _transaction(connection, records_only=keeps_its_values):
         upgrade(connection, version)
-    for message in steps.stale_steps(connection).values():
-        warn(message)
+    if not keeps_its_values:
+        _warn_of_newly_stale(connection, {})
 
 
-def _catch_up(connection: Connection) -> bool:
-    """Copy what was edited in a DuckDB client. Returns whether that could be done."""
+def _warn_of_newly_stale(connection: Connection, stale_before: Mapping[str, str]) -> None:
+    for name, message in steps.stale_steps(connection).items():
+        if name not in stale_before:
+            warn(message)
+
+
+def _catch_up(connection: Connection, was_upgraded: bool) -> bool:
+    """Follow a migration, or an edit in a DuckDB client. Returns whether that could be done."""
     try:
         with _transaction(connection, records_only=True):
-            word_values.update(connection, all_features(connection))
-    except word_values.BROKEN as error:
+            if was_upgraded or not word_values.is_current(connection, all_features(connection)):
+                word_values.discard_if_edited(connection)
+                regeneration.regenerate(connection)
+    except (*word_values.BROKEN, InTheWayError) as error:
         connection.rollback()
         word_values.warn_of_broken(error)
         return False

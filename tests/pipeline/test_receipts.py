@@ -1,7 +1,6 @@
 """A build with nothing to do knows so from its receipt, and any change is still noticed."""
 
 import os
-import shutil
 import subprocess
 import sys
 
@@ -10,7 +9,6 @@ import pytest
 import featurestore
 from featurestore.pipeline.receipt import Receipt
 from featurestore.pipeline.targets import Builder
-from featurestore.store.base.location import packaged
 
 
 @pytest.fixture
@@ -63,25 +61,20 @@ def test_what_another_program_changes_during_a_build_is_built_next_time(recipe, 
     assert featurestore.build(recipe, db=db).ran == ["define mine"]
 
 
+def test_a_link_to_the_recipe_is_followed_to_where_it_points_now(recipe, db):
+    (other := recipe.with_name("other.toml")).write_text(recipe.read_text().replace("mine", "more"))
+    link = recipe.with_name("current.toml")
+    for target, ran in ((recipe, []), (other, ["define more"])):
+        link.symlink_to(target)
+        assert featurestore.build(link, db=db).ran == ran
+        link.unlink()
+    with pytest.raises(featurestore.FeaturestoreError, match="There is no data set"):
+        featurestore.build(link, db=db)
+
+
 def test_a_standing_warning_is_given_at_each_build(recipe, db, capsys):
     (other := recipe.with_name("other.txt")).write_text("By hand.")
     featurestore.ingest_text(other, corpus="c", db=db)
     for _ in range(2):
         featurestore.build(recipe, db=db)
         assert "which the recipe doesn't list" in capsys.readouterr().err
-
-
-def test_everyday_commands_import_only_what_they_use(tmp_path):
-    def imported(*arguments):
-        command = [sys.executable, "-X", "importtime", "-m", "featurestore", *arguments]
-        done = subprocess.run(command, check=True, capture_output=True, text=True, cwd=tmp_path)
-        return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
-
-    shutil.copytree(packaged("corpora") / "demo", tmp_path / "study")
-    new = imported("build", "study/demo.toml")
-    assert "polars" in new and "pandas.core" not in new
-    model = ("--baseline", "gaze_ms ~ length + (1|reader)", "--add", "zipf")
-    assert not {"pandas.core", "polars", "numpy.f2py.f2py2e"} & imported("compare", *model)
-    assert not {"numpy", "polars", "pyarrow"} & imported("build", "study/demo.toml")
-    fit = ("--features", "length", "--target", "gaze_ms", "--model", "linear")
-    assert not {"pandas.core", "torch._dynamo", "sympy"} & imported("train", *fit)

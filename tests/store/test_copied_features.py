@@ -4,14 +4,16 @@ import gzip
 import os
 import random
 import shutil
+import sys
 from pathlib import Path
+from subprocess import PIPE, Popen
 
 import duckdb
 import pyarrow as pa
 import pytest
 
 import featurestore
-from featurestore import Column, FeaturestoreError
+from featurestore import Column
 from featurestore.store.base.sql_files import view_files
 from featurestore.store.views import word_values
 from featurestore.store.views.feature_sources import all_features, joins
@@ -121,11 +123,28 @@ def test_an_edit_in_a_duckdb_client_reaches_the_next_command(demo, statement, qu
     assert_as_its_sources(demo)
 
 
-def test_an_edited_store_that_cannot_be_written_is_refused(demo, monkeypatch):
+def test_an_edited_store_that_cannot_be_written_is_warned_of(demo, monkeypatch, capsys):
     edit(demo, "UPDATE cloze_rules SET min_answers = 999")
     monkeypatch.setattr(os, "access", lambda *_: False)
-    with pytest.raises(FeaturestoreError, match="edited in a DuckDB client"):
-        featurestore.open(demo)
+    featurestore.open(demo)
+    assert "edited in a DuckDB client" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "statement",
+    ["UPDATE {0} SET cloze_p = 0.5", "INSERT INTO {0} FROM {0}", "ALTER TABLE {0} DROP form"],
+)
+def test_an_edit_to_the_copy_itself_is_undone(demo, capsys, statement):
+    edit(demo, statement.format(word_values.TABLE))
+    featurestore.open(demo)
+    assert "Edits to it don't last" in capsys.readouterr().err
+    assert_as_its_sources(demo)
+
+
+def test_a_materialised_set_follows_an_edit_too(demo):
+    featurestore.define_set("kept", features="cloze_p", materialize=True, db=demo)
+    edit(demo, "UPDATE cloze_rules SET min_answers = 999")
+    assert featurestore.open(demo).sql("SELECT count(cloze_p) FROM kept") == [(0,)]
 
 
 def test_a_source_that_is_gone_is_warned_of_each_time(demo, capsys):
@@ -141,15 +160,28 @@ def test_reading_a_copied_store_leaves_it_as_it_is(demo, tmp_path):
     assert copy.read_bytes() == demo.read_bytes()
 
 
-def test_a_store_of_version_2_is_migrated_or_if_read_only_is_read_as_it_is(db, monkeypatch):
+def test_a_store_of_version_2_is_migrated_or_if_it_cannot_be_is_read_as_it_is(db, monkeypatch):
     db.write_bytes(gzip.decompress((RELEASED / "demo-2.duckdb.gz").read_bytes()))
     with monkeypatch.context() as patch:
         patch.setattr(os, "access", lambda *_: False)
         before = featurestore.open(db).sql("FROM token_features")
         assert featurestore.open(db).sql("FROM store_info") == [(2,)]
+    hold = f"import duckdb; c = duckdb.connect({str(db)!r}, True); print(flush=True); input()"
+    with Popen([sys.executable, "-c", hold], stdin=PIPE, stdout=PIPE) as client:
+        client.stdout.readline()
+        assert featurestore.open(db).sql("FROM store_info") == [(2,)]
+        client.communicate(b"\n")
     after = featurestore.open(db).sql("FROM token_features")
     assert (after.columns, after) == (before.columns, before)
     assert "kn_surprisal_bits" in featurestore.open(db).sql(f"FROM {word_values.TABLE}").columns
+
+
+def test_a_store_of_version_2_with_a_broken_set_still_opens_and_can_be_mended(db):
+    db.write_bytes(gzip.decompress((RELEASED / "demo-2.duckdb.gz").read_bytes()))
+    edit(db, "UPDATE feature_sets SET query = 'SELECT token_id, gone AS doubled FROM tokens'")
+    assert featurestore.open(db).sql("SELECT count(cloze_p) FROM token_features") == [(541,)]
+    featurestore.remove(set_name="mine", db=db)
+    assert_as_its_sources(db)
 
 
 def test_the_copied_views_read_only_what_is_watched_for_changes(demo):

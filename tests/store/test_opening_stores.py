@@ -172,3 +172,9 @@ def test_a_damaged_cache_costs_only_time(db, tmp_path, monkeypatch):
     db.unlink()
     assert featurestore.build(recipe, db=db).ran
     assert featurestore.open(db).sql("SELECT count(form) FROM token_features") == [(3,)]
+
+
+def test_a_store_named_as_one_of_its_schemas_gets_a_clear_error(tmp_path):
+    (text := tmp_path / "a.txt").write_text("The cat sat.")
+    with pytest.raises(FeaturestoreError, match="another name"):
+        featurestore.ingest_text(text, corpus="c", db=tmp_path / "stored.duckdb")

@@ -47,11 +47,12 @@ def connect(
     read_only: bool,
     allow: Sequence[Path] | bool = (),
     settings: Mapping[str, Any] | None = None,
+    wait: bool = True,
 ) -> Iterator[Connection]:
     """Connect with the configuration locked, and with no access to files outside `allow`.
 
     `allow` lists folders, or is True for all. With `settings`, even empty ones, DuckDB is started
-    on the file itself. While another program holds the file, retry.
+    on the file itself. While another program holds the file, retry if `wait`.
     """
     config = {**SETTINGS, **(settings or {})}
     opened: Callable[[], AbstractContextManager[Connection]]
@@ -61,7 +62,7 @@ def connect(
         config |= {} if allow else CLOSED_OFF
         opened = partial(duckdb.connect, path, read_only=read_only, config=config)
     with ExitStack() as stack:
-        connection = _when_free(path, lambda: stack.enter_context(opened()))
+        connection = _when_free(path, lambda: stack.enter_context(opened()), wait)
         connection.execute("SET enable_progress_bar = false")  # it would print among the results
         if allow:
             if allow is not True:
@@ -72,7 +73,7 @@ def connect(
         yield connection
 
 
-def _when_free(path: Path, opened: Callable[[], Connection]) -> Connection:
+def _when_free(path: Path, opened: Callable[[], Connection], wait: bool) -> Connection:
     patience = float(os.environ.get("FEATURESTORE_LOCK_SECONDS", LOCK_SECONDS))
     started, told = time.monotonic(), False
     while True:
@@ -87,7 +88,7 @@ def _when_free(path: Path, opened: Callable[[], Connection]) -> Connection:
             if not _HELD.search(str(error)):
                 raise _unreadable(path, error) from error
             waited = time.monotonic() - started
-            if waited >= patience:
+            if waited >= patience or not wait:
                 raise _held(path, error) from error
             if waited > 2 and not told:
                 note(f"Waiting up to {patience:.0f} s for another program to let go of {path.name}")

@@ -27,7 +27,7 @@ def keep_running() -> None:
 
 def can_attach(path: Path) -> bool:
     """Windows deletes no attached file, and the name `memory` is DuckDB's own."""
-    return _is_wanted and os.name != "nt" and not path.name.lower().startswith("memory")
+    return _is_wanted and os.name != "nt" and "memory" not in path.name.lower()
 
 
 @contextmanager

@@ -31,6 +31,12 @@ def is_file(path: Path) -> bool:
 
 
 @noted
+def resolved(path: Path) -> Path:
+    """`Path.resolve`, where work goes on from its result: a link may later point elsewhere."""
+    return path.resolve()
+
+
+@noted
 def matching(folder: Path, pattern: str) -> list[Path]:
     """The files of a path or a glob that starts from a recipe's folder."""
     path = folder / Path(pattern).expanduser()

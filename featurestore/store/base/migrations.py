@@ -9,7 +9,7 @@ import duckdb
 
 from featurestore.store.base.location import packaged
 
-READ_AS_IT_IS = 2  # from this version on, a read-only store gives the right values unmigrated
+READ_AS_IT_IS = 2  # from this version on, a store gives the right values unmigrated
 
 
 def _migrations() -> dict[int, Path]:

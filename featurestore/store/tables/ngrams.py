@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from featurestore.errors import FeaturestoreError, suggestion
 from featurestore.store.base.connection import Connection, records
+from featurestore.store.base.files import resolved
 from featurestore.store.base.quoting import identifier, literal
 from featurestore.text.normal_form import has_own_rules
 
@@ -77,7 +78,7 @@ def split_counts(counts: str | None) -> tuple[str | None, Path | None]:
     name, _, file = (counts or "").partition("@")
     if not file and name.lower().endswith(".duckdb"):
         name, file = "", name
-    return name or None, Path(file).expanduser().resolve() if file else None
+    return name or None, resolved(Path(file).expanduser()) if file else None
 
 
 def step_name(source: str) -> str:

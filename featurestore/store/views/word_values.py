@@ -25,6 +25,7 @@ Rows = tuple[str, str]  # what follows FROM, and some of its columns
 
 TABLE = "stored.word_values"
 _DIGESTS = "stored.word_value_digests"
+_OWN = ""  # the name under which the copy has a digest of its own rows
 BROKEN = (duckdb.CatalogException, duckdb.BinderException)
 
 # What the copied views read of each table.
@@ -39,7 +40,18 @@ INPUTS = {
 
 def is_current(connection: Connection, features: Sequence[Feature]) -> bool:
     """Whether the copy is what its sources give now. An edit in a DuckDB client can end that."""
-    return _digests(connection, features) == _recorded(connection)
+    return _digests(connection, features) | _own_digest(connection) == _recorded(connection)
+
+
+def discard_if_edited(connection: Connection) -> None:
+    """Have the next `update` copy everything, if another program wrote to the copy itself."""
+    recorded = _recorded(connection)
+    if recorded and not _own_digest(connection).items() <= recorded.items():
+        warn(
+            f"{TABLE} is not as featurestore left it, and is copied again from its sources. "
+            "Edits to it don't last: correct a value in its file, and ingest that again."
+        )
+        connection.execute(f"DELETE FROM {_DIGESTS}; DELETE FROM {TABLE}")
 
 
 def warn_of_broken(error: Exception) -> None:
@@ -50,6 +62,7 @@ def warn_of_broken(error: Exception) -> None:
 def update(connection: Connection, features: Sequence[Feature]) -> None:
     """Drop the columns that are out of date, and copy those that are missing."""
     now, before = _digests(connection, features), _recorded(connection)
+    before.pop(_OWN, None)
     if now == before:
         return
     kept = {name for name, _ in now.items() & before.items()}
@@ -65,9 +78,6 @@ def update(connection: Connection, features: Sequence[Feature]) -> None:
         f"DELETE FROM {_DIGESTS}",
     ]
     connection.execute(";".join(statements))
-    connection.execute(
-        f"INSERT INTO {_DIGESTS} SELECT unnest(?), unnest(?)", [list(now), list(now.values())]
-    )
     by_sources: dict[tuple[str, ...], list[Feature]] = {}
     for feature in features:
         if feature.is_copied and feature.column.name.lower() not in kept:
@@ -75,6 +85,10 @@ def update(connection: Connection, features: Sequence[Feature]) -> None:
             by_sources.setdefault(relations, []).append(feature)
     for relations, together in by_sources.items():
         _copy(connection, together, relations)
+    now |= _own_digest(connection)
+    connection.execute(
+        f"INSERT INTO {_DIGESTS} SELECT unnest(?), unnest(?)", [list(now), list(now.values())]
+    )
 
 
 def _copy(connection: Connection, features: Sequence[Feature], relations: Sequence[str]) -> None:
@@ -95,6 +109,11 @@ def _copy(connection: Connection, features: Sequence[Feature], relations: Sequen
 
 def _recorded(connection: Connection) -> dict[str, str]:
     return dict(connection.execute(f"SELECT name, digest FROM {_DIGESTS}").fetchall())
+
+
+def _own_digest(connection: Connection) -> dict[str, str]:
+    [value] = _hashes(connection, [(TABLE, "*COLUMNS(*)")]).values()
+    return {_OWN: digest(value)}
 
 
 def _digests(connection: Connection, features: Iterable[Feature]) -> dict[str, str]:

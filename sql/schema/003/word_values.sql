@@ -5,5 +5,5 @@ COMMENT ON TABLE stored.word_values IS 'A copy of features, a column each, that 
 
 CREATE TABLE stored.word_value_digests (name VARCHAR NOT NULL, digest VARCHAR NOT NULL);
 COMMENT ON TABLE stored.word_value_digests IS 'One row for each feature in word_values.';
-COMMENT ON COLUMN stored.word_value_digests.name IS 'The feature, in lower case.';
-COMMENT ON COLUMN stored.word_value_digests.digest IS 'Of the SQL and the rows that it was copied from.';
+COMMENT ON COLUMN stored.word_value_digests.name IS 'The feature, in lower case. Empty for the copy as a whole.';
+COMMENT ON COLUMN stored.word_value_digests.digest IS 'Of the SQL and the rows that it was copied from, or of the rows of the copy.';
