@@ -67,8 +67,8 @@ def main() -> None:
 
 def program() -> None:
     """`main`, in a process that is there for nothing else."""
-    start_up.shorten()
-    main()
+    with start_up.shortened():
+        main()
 
 
 def _explained(error: OSError) -> str:

@@ -8,7 +8,8 @@ import gc
 import os
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import LazyLoader
@@ -20,18 +21,35 @@ DEFERRED = ("numpy.f2py", "numpy.testing")
 SECONDS_WITHOUT_COLLECTING = 5
 
 
-def shorten() -> None:
-    """Call it once, before a command's libraries are imported."""
+@contextmanager
+def shortened() -> Iterator[None]:
+    """Around the whole of a process's one command, before its libraries are imported."""
     # Searching the libraries' many objects for cycles would take a fifth of a short command.
     gc.disable()
     timer = threading.Timer(SECONDS_WITHOUT_COLLECTING, gc.enable)
     timer.daemon = True
     timer.start()
-    atexit.register(gc.freeze)
     # Idle, each thread of OpenBLAS spins for 2 to this power of cycles before it sleeps.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     sys.meta_path.insert(0, _Imports())
     engines.keep_running()
+    atexit.register(_leave)  # first, so that it runs after the libraries' own
+    try:
+        yield
+    except BaseException as error:
+        # A plugin may count on Python to close its files.
+        is_done = isinstance(error, SystemExit) and not error.code
+        if not is_done or "featurestore.predictors.plugins" in sys.modules:
+            atexit.unregister(_leave)
+        raise
+
+
+def _leave() -> None:
+    """End without freeing each object in turn. By now, a command has closed its files."""
+    with suppress(OSError, ValueError):  # Python will say that the output could not be written
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(0)
 
 
 class _Imports:

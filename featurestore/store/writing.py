@@ -63,7 +63,7 @@ def write(
                 is_settled = _catch_up(connection, is_older)
             for result in pending.waiting(path):
                 _take_in(connection, result)
-            stale_before = steps.stale_steps(connection)
+            stale_before = {} if records_only else steps.stale_steps(connection)
             try:
                 with _transaction(connection, records_only):
                     yield connection
@@ -71,7 +71,8 @@ def write(
                 if is_new:
                     _leave_no_empty_store(connection, path)
                 raise
-            _warn_of_newly_stale(connection, stale_before)
+            if not records_only:
+                _warn_of_newly_stale(connection, stale_before)
             # The log is folded in, so that a copy of the one file is whole.
             connection.execute("CHECKPOINT")
             findings.forget(vetting.file_state, path)
