@@ -42,13 +42,14 @@ def regenerate(connection: Connection) -> None:
     _write_catalogue(connection, features)
     word_values.update(connection, features)
     views.redefine("word_values", column_types(connection, word_values.TABLE))
-    views.put(user_views.BASE, _joined(features), "token_features, less the columns of sets.")
-    views.depend("base_features", [feature.column.description for feature in features])
+    views.depend("word_values", [feature.column.description for feature in features])
+    base = _joined(features)
+    views.put(user_views.BASE, base, "token_features, less the columns of sets.")
     put_design_views(views)
     views.put_if_free("fixations", fixations.VIEW, "One row for each fixation.")
 
-    features_query = f"{user_views.create_sql_sets(views)} ORDER BY token_id"
-    views.put("token_features", features_query, "One row for each word, with every feature.")
+    words = f"{user_views.create_sql_sets(views, base)} ORDER BY token_id"
+    views.put("token_features", words, "One row for each word, with every feature.")
     descriptions = observations.descriptions(connection)
     views.depend("observed", descriptions)
     for name, (about, query) in observations.view_queries(connection).items():

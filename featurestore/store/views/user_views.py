@@ -36,7 +36,7 @@ def names_in(query: str) -> set[str]:
     return names | {split_windowed(name)[0] for name in names}
 
 
-def _with_columns_of(connection: Connection, sets: Sequence[SetRow]) -> str:
+def _joins(connection: Connection, sets: Sequence[SetRow]) -> str:
     joins = [
         f"LEFT JOIN (SELECT token_id, {', '.join(map(identifier, row['new_columns']))} "
         f"FROM {identifier(row['name'])}) USING (token_id)"
@@ -46,7 +46,7 @@ def _with_columns_of(connection: Connection, sets: Sequence[SetRow]) -> str:
     if names := ", ".join(design.on_words(connection)):
         words = f"SELECT token_id, {names} FROM {design.DESIGN_VIEW}"
         joins.append(f"LEFT JOIN ({words}) USING (token_id)")
-    return f"SELECT * FROM {BASE} {' '.join(joins)}"
+    return " ".join(joins)
 
 
 def _windowed_query(catalogue: Catalogue, name: str) -> str:
@@ -71,7 +71,7 @@ def scoped_query(connection: Connection, query: str, earlier: Sequence[SetRow]) 
     # Joining only the sets that it names keeps the plan from doubling with each new set.
     names |= names_in(" ".join(shadows.values()))
     used = [row for row in earlier if names & {column.lower() for column in row["new_columns"]}]
-    shadows = {"token_features": _with_columns_of(connection, used)} | shadows
+    shadows = {"token_features": f"SELECT * FROM {BASE} {_joins(connection, used)}"} | shadows
     clauses = ", ".join(f"{identifier(name)} AS ({text}\n)" for name, text in shadows.items())
     return f"WITH {clauses} SELECT * FROM ({query}\n)"
 
@@ -98,7 +98,7 @@ def _broken(row: SetRow, error: Exception) -> FeaturestoreError:
     )
 
 
-def create_sql_sets(views: Views) -> str:
+def create_sql_sets(views: Views, base_query: str) -> str:
     """Create the sets written in SQL and list their columns. Returns `token_features`' query."""
     connection = views.connection
     sets = user_sets(connection)
@@ -132,7 +132,9 @@ def create_sql_sets(views: Views) -> str:
                     "from_measure": from_measure,
                 },
             )
-    return _with_columns_of(connection, sets)
+    # Each view that a column passes through costs every query a little.
+    joins = _joins(connection, sets)
+    return f"SELECT * FROM {BASE} {joins}" if joins else base_query
 
 
 def create_windowed_sets(views: Views, catalogue: Catalogue) -> None:
