@@ -20,10 +20,7 @@ SCAN_MEMORY, SCAN_THREADS = "2GB", 8
 
 
 def scan_settings(db: Db) -> dict[str, Any]:
-    """For reading a store's counts. Without a limit, DuckDB keeps in memory all that it scans.
-
-    They are the same each time, as all of a process's connections to a file must agree.
-    """
+    """For reading a store's counts. Without a limit, DuckDB keeps in memory all that it scans."""
     path = store_path(db)
     folder = path.parent if os.access(path.parent, os.W_OK) else Path(tempfile.gettempdir())
     # Readers in two processes would overwrite each other's spilled rows in one folder.

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -42,11 +42,12 @@ def read(
 
     can_do_without = is_older and version >= migrations.READ_AS_IT_IS
     if os.access(path, os.W_OK):
-        with (
-            suppress(*[StoreLockedError] * can_do_without),
-            write(path, records_only=True, wait=not can_do_without),
-        ):
-            pass
+        try:
+            with write(path, records_only=True, wait=not can_do_without):
+                pass
+        except StoreLockedError:
+            if not can_do_without:
+                raise
     elif not is_older:
         warn(
             f"{path} seems to have been edited in a DuckDB client. It is read-only, so its "

@@ -178,3 +178,11 @@ def test_a_store_named_as_one_of_its_schemas_gets_a_clear_error(tmp_path):
     (text := tmp_path / "a.txt").write_text("The cat sat.")
     with pytest.raises(FeaturestoreError, match="another name"):
         featurestore.ingest_text(text, corpus="c", db=tmp_path / "stored.duckdb")
+
+
+@pytest.mark.parametrize("name", ["why?.duckdb", "pilot?/study.duckdb"])
+def test_a_question_mark_in_the_stores_path_gets_a_clear_error(tmp_path, name):
+    (text := tmp_path / "a.txt").write_text("The cat sat.")
+    with pytest.raises(FeaturestoreError, match=r"has a \? in it"):
+        featurestore.ingest_text(text, corpus="c", db=tmp_path / name)
+    assert list(tmp_path.iterdir()) == [text]

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
+from threading import Lock
 from typing import TYPE_CHECKING, Any
 
 import duckdb
@@ -38,6 +39,8 @@ SETTINGS: dict[str, Any] = {
 CLOSED_OFF = {"enable_external_access": False, "lock_configuration": True}
 _HELD = re.compile(r"conflicting lock|could not set lock|used by another process", re.IGNORECASE)
 _HELD_HERE = re.compile(r"different configuration|unique file handle conflict", re.IGNORECASE)
+_readers: dict[Path, list[dict[str, Any]]] = {}  # the settings of each open read of a file
+_readers_lock = Lock()
 
 
 @contextmanager
@@ -56,12 +59,14 @@ def connect(
     """
     config = {**SETTINGS, **(settings or {})}
     opened: Callable[[], AbstractContextManager[Connection]]
-    if not allow and settings is None and engines.can_attach(path):
-        opened = partial(engines.attached, path, read_only, config)
-    else:
-        config |= {} if allow else CLOSED_OFF
-        opened = partial(duckdb.connect, path, read_only=read_only, config=config)
     with ExitStack() as stack:
+        if not allow and settings is None and engines.can_attach(path):
+            opened = partial(engines.attached, path, read_only, config)
+        else:
+            config |= {} if allow else CLOSED_OFF
+            if read_only and not allow:
+                config = stack.enter_context(_as_other_readers(path, config))
+            opened = partial(duckdb.connect, path, read_only=read_only, config=config)
         connection = _when_free(path, lambda: stack.enter_context(opened()), wait)
         connection.execute("SET enable_progress_bar = false")  # it would print among the results
         if allow:
@@ -71,6 +76,18 @@ def connect(
                 connection.execute("SET enable_external_access = false")
             connection.execute("SET lock_configuration = true")
         yield connection
+
+
+@contextmanager
+def _as_other_readers(path: Path, config: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """A process's connections to a file must agree, so reads that overlap are set as the first."""
+    with _readers_lock:
+        others = _readers.setdefault(path, [])
+        others.append(config := next(iter(others), config))
+    try:
+        yield config
+    finally:
+        others.pop()
 
 
 def _when_free(path: Path, opened: Callable[[], Connection], wait: bool) -> Connection:
@@ -154,6 +171,11 @@ def exists(db: Db) -> bool:
     path = store_path(db)
     if path.is_dir():
         raise FeaturestoreError(f"{path} is a folder. Give --db a file, such as study.duckdb.")
+    if any("?" in part for part in path.parts[1:]):  # on Windows, the drive may have one
+        raise FeaturestoreError(
+            f"{path} has a ? in it, and DuckDB can't keep a file under such a path. "
+            "Give the store or its folder another name."
+        )
     return path.is_file() and path.stat().st_size > 0
 
 

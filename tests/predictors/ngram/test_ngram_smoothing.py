@@ -178,6 +178,32 @@ def test_counts_are_scanned_within_a_memory_limit(stories, db, tmp_path, monkeyp
     assert seen[1].startswith(f"{holder}.") and seen[1] != f"{holder}.tmp"
 
 
+@pytest.mark.usefixtures("stories")
+def test_a_program_may_read_a_store_of_counts_while_it_scores(db, tmp_path, monkeypatch):
+    lab = shutil.copy(db, tmp_path / "lab.duckdb")
+
+    def scored(name):  # in a new study, which has no probabilities to reuse
+        study = shutil.copy(db, tmp_path / name)
+        featurestore.score_ngram(counts=str(lab), db=study)
+        query = "SELECT ngram_surprisal_bits FROM token_features ORDER BY token_id"
+        return featurestore.open(study).sql(query)
+
+    alone = scored("alone.duckdb")
+    with featurestore.open(lab).batches("SELECT word FROM tokens", batch_size=1) as words:
+        assert scored("second.duckdb") == alone
+        assert words.read_all().num_rows == 10
+
+    score, seen = models.score_pieces, []
+
+    def interrupted(*arguments):
+        seen.extend(featurestore.open(lab).sql("SELECT count(*) FROM tokens"))
+        return score(*arguments)
+
+    monkeypatch.setattr(models, "score_pieces", interrupted)
+    assert scored("first.duckdb") == alone
+    assert seen == [(10,)]
+
+
 def test_the_whole_model_is_not_held_to_the_limit_of_scoring(stories, db, tmp_path, monkeypatch):
     monkeypatch.setattr(sources, "SCAN_MEMORY", "1KB")
     counts, output = shutil.copy(db, tmp_path / "lab.duckdb"), tmp_path / "model.arpa"
