@@ -48,13 +48,22 @@ def numbers(table: Table, column: str, missing: Collection[str] = ()) -> pa.Arra
 
 def number_pieces(table: AnyTable, column: str, missing: Collection[str]) -> list[Load]:
     """`numbers` for each part of a table. The whole column settles how any of it is read."""
-    shelf = table.shelf
+    pieces, errors, infinite = _read_numbers(table, column, missing)
+    errors.warn(table, column)
+    infinite.warn(table, column)
+    return pieces
+
+
+def _read_numbers(
+    table: AnyTable, column: str, missing: Collection[str]
+) -> tuple[list[Load], "_Unusable", "_Unusable"]:
+    """The pieces, the spreadsheet errors and the infinities."""
+    shelf, seen = table.shelf, _Spellings(table, column, missing)
     plain = (_plain_numbers(table, load(), missing) for load in table.pieces(column))
     pieces, infinite = _finite(takewhile(lambda values: values is not None, plain), shelf)
     if len(pieces) < len(table.sizes):
-        pieces, infinite = _finite(_written_numbers(table, column, missing, shelf), shelf)
-    infinite.warn(table, column)
-    return pieces
+        pieces, infinite = _finite(_written_numbers(seen, table.pieces(column), shelf), shelf)
+    return pieces, seen.errors, infinite
 
 
 def _finite(found: Iterable[pa.Array], shelf: Shelf) -> tuple[list[Load], "_Unusable"]:
@@ -70,9 +79,10 @@ def _finite(found: Iterable[pa.Array], shelf: Shelf) -> tuple[list[Load], "_Unus
 
 
 def numbers_or_none(table: Table, column: str, missing: Collection[str] = ()) -> pa.Array | None:
-    """`numbers`, or None for a column of text."""
+    """For guessing what a column is: `numbers` without its warnings, or None for text."""
     try:
-        return numbers(table, column, missing)
+        [load], _, _ = _read_numbers(table, column, missing)
+        return load()
     except NotANumberError:
         return None
 
@@ -149,17 +159,14 @@ def _may_group_with_points(table: AnyTable) -> bool:
     return table.delimiter == ";" and table.decimal is None
 
 
-def _written_numbers(
-    table: AnyTable, column: str, missing: Collection[str], shelf: Shelf
-) -> Iterator[pa.Array]:
+def _written_numbers(seen: "_Spellings", cells: list[Load], shelf: Shelf) -> Iterator[pa.Array]:
     """Numbers as people and spreadsheets write them."""
-    seen, start, pieces = _Spellings(table, column, missing), 0, []
-    for load in table.pieces(column):
+    start, pieces = 0, []
+    for load in cells:
         encoded = load().dictionary_encode()
         pieces.append((shelf.put(seen.read(encoded, start)), shelf.put(encoded.indices)))
         start += len(encoded)
     grouping = "[. '’]" if seen.mark() == "," else "[, '’]"
-    seen.errors.warn(table, column)
     for texts, indices in pieces:
         digits = pc.replace_substring_regex(texts(), grouping, "")
         yield pc.replace_substring(digits, ",", ".").cast(pa.float64()).take(indices())

@@ -23,7 +23,7 @@ from featurestore.readers.experiments.results import Experiment
 from featurestore.readers.long_table import AnyTable, LongTable
 from featurestore.readers.table import Table
 from featurestore.readers.tables import TableOptions
-from featurestore.readers.values import numbers
+from featurestore.readers.values import numbers_or_none
 from featurestore.store.base.connection import Connection, column_types
 from featurestore.store.tables.observations import has_readings, observations_table
 
@@ -74,7 +74,7 @@ def choose_result_columns(table: AnyTable, options: ReadingOptions) -> Columns:
     if item not in ("text_id", *given) and not _tells_texts_apart(table, item, condition):
         kept.add(roles.pop("text_id"))
     if "reading_time_ms" in roles and options.time_unit == "ms":
-        median = pl.Series(numbers(table, roles["reading_time_ms"])).median()
+        median = pl.Series(values=numbers_or_none(table, roles["reading_time_ms"])).median()
         if isinstance(median, float) and median > LONGEST_MEDIAN_MS:
             warn(f"{table.name}: the median time is {median:,.0f}. If in µs, add --time-unit us.")
     return Columns(roles, columns.measures, [h for h in table.columns if h in kept], design)

@@ -178,3 +178,11 @@ def test_the_command_prints_its_roles_and_a_dry_run_stores_nothing(mill, cli):
     assert mill.times() == []
     assert cli(*arguments).code == 0
     assert mill.times() == [("It", 300)]
+
+
+@pytest.mark.parametrize("cell", ["inf", "#DIV/0!"])
+def test_times_with_no_finite_value_get_one_warning_that_counts_them_all(lab, capsys, cell):
+    rows = (f"r{n},{word}\n" for n in range(600) for word in (f"Dogs,{cell}", "bark.,300"))
+    lab.readings("a.csv", "subject,word,rt\n" + "".join(rows))
+    [warning] = (line for line in capsys.readouterr().err.splitlines() if "as missing" in line)
+    assert f'line 2: "{cell}" in column "rt" counts as missing, like 599 more there' in warning
