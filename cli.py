@@ -1,6 +1,6 @@
 """Runs featurestore from a checkout: python cli.py --help"""
 
-from featurestore.commands.app import program
+from featurestore.commands.app import main
 
 if __name__ == "__main__":
-    program()
+    main()

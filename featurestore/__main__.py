@@ -1,5 +1,5 @@
 """`python -m featurestore`."""
 
-from featurestore.commands.app import program
+from featurestore.commands.app import main
 
-program()
+main()

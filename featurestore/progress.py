@@ -7,7 +7,6 @@ from contextvars import ContextVar
 
 Advance = Callable[[float], None]
 _RECORDS: ContextVar[tuple[list[str], ...]] = ContextVar("records", default=())
-_WARNINGS: ContextVar[int] = ContextVar("warnings", default=0)
 
 
 def note(message: str) -> None:
@@ -18,14 +17,8 @@ def note(message: str) -> None:
 def warn(message: str) -> None:
     """Tell the user of something that may make a result wrong."""
     note(f"Warning: {message}")
-    _WARNINGS.set(warning_count() + 1)
     for record in _RECORDS.get():
         record.append(message)
-
-
-def warning_count() -> int:
-    """How many have been given."""
-    return _WARNINGS.get()
 
 
 @contextmanager

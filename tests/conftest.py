@@ -9,9 +9,6 @@ from hypothesis import settings
 
 import featurestore
 from featurestore.commands.app import main
-from featurestore.pipeline.receipt import Receipt
-from featurestore.pipeline.targets import Builder
-from featurestore.progress import warning_count
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
@@ -53,28 +50,6 @@ def isolated(tmp_path_factory):
         patch.delenv("FEATURESTORE_DATA", raising=False)
         patch.setenv("FEATURESTORE_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("FEATURESTORE_OFFLINE", "1")
-        yield
-
-
-@pytest.fixture(scope="session", autouse=True)
-def receipts_are_checked():
-    """Where a receipt says that a build has nothing to do, go through its steps all the same."""
-
-    def build(db, targets, counts, data):
-        builder, warnings = Builder(db, data), warning_count()
-        builder.build_all(targets, counts)
-        assert not any([builder.ran, builder.removed, builder.described])
-        assert warning_count() == warnings
-
-    def of(*request):
-        receipt = plain(*request)
-        if receipt.holds():
-            build(*request)
-        return receipt
-
-    plain = Receipt.of
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Receipt, "of", of)
         yield
 
 

@@ -10,7 +10,6 @@ from typing import Annotated
 import typer
 
 from featurestore import __version__
-from featurestore.commands import start_up
 from featurestore.commands.listing import COMMANDS, GROUPS
 from featurestore.commands.parameters import command_for
 from featurestore.errors import FeaturestoreError
@@ -63,12 +62,6 @@ def main() -> None:
         if os.environ.get("FEATURESTORE_DEBUG"):
             raise
         sys.exit(f"Error: {error if isinstance(error, FeaturestoreError) else _explained(error)}")
-
-
-def program() -> None:
-    """`main`, in a process that is there for nothing else."""
-    with start_up.shortened():
-        main()
 
 
 def _explained(error: OSError) -> str:

@@ -9,7 +9,13 @@ from featurestore.counts.pieces import look_up_loosely, split_study
 from featurestore.counts.sources import open_counts
 from featurestore.counts.vocabulary import Ids
 from featurestore.store.base.connection import Connection, registered, scalar
-from featurestore.store.tables.ngrams import END_ID, FIRST_WORD_ID, START_ID, UNKNOWN_ID, Source
+from featurestore.store.tables.ngrams import (
+    END_ID,
+    FIRST_WORD_ID,
+    START_ID,
+    UNKNOWN_ID,
+    CountsSource,
+)
 
 
 def count_tokens(connection: Connection, words: pa.Table, counts: str) -> pa.Table:
@@ -57,7 +63,7 @@ def count_tokens(connection: Connection, words: pa.Table, counts: str) -> pa.Tab
 
 
 def _bigrams(
-    connection: Connection, source: Source, first: Ids | Integers, second: Ids | Integers
+    connection: Connection, source: CountsSource, first: Ids | Integers, second: Ids | Integers
 ) -> NDArray[np.float64]:
     if source.max_order < 2:
         return np.full(len(first), np.nan)

@@ -37,7 +37,7 @@ from featurestore.store.base.connection import Connection, exists, scalar
 from featurestore.store.base.files import digest
 from featurestore.store.reading import read
 from featurestore.store.tables import steps
-from featurestore.store.tables.ngrams import FIRST_WORD_ID, MAX_ORDER, Source, step_name
+from featurestore.store.tables.ngrams import FIRST_WORD_ID, MAX_ORDER, CountsSource, step_name
 from featurestore.store.writing import write
 from featurestore.text.normal_form import has_own_rules
 from featurestore.text.tokenization import Tokenization, infer_conventions
@@ -197,7 +197,7 @@ def _explained_failures(workspace: Workspace) -> Iterator[None]:
         raise
 
 
-def _results(connection: Connection, source: Source) -> dict[str, Any]:
+def _results(connection: Connection, source: CountsSource) -> dict[str, Any]:
     distinct = {
         f"{k}-grams": scalar(connection, f"SELECT count(*) FROM {source.table(k)} WHERE n > 0")
         for k in range(1, source.max_order + 1)

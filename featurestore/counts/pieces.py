@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from featurestore.arrays import Integers, run_numbers
 from featurestore.counts.vocabulary import Ids
 from featurestore.store.base.connection import Connection, registered
-from featurestore.store.tables.ngrams import Source
+from featurestore.store.tables.ngrams import CountsSource
 from featurestore.text.tokenization import (
     Tokenization,
     escape_marker,
@@ -87,7 +87,9 @@ def without_stops(piece: str) -> str:
     return piece if any(map(str.isdigit, piece)) else piece.replace(".", "")
 
 
-def look_up_loosely(connection: Connection, source: Source, pieces: Pieces) -> tuple[Ids, Integers]:
+def look_up_loosely(
+    connection: Connection, source: CountsSource, pieces: Pieces
+) -> tuple[Ids, Integers]:
     """As `look_up`, but an unseen abbreviation is tried without its stops."""
     ids, n = look_up(connection, source, pieces)
     bare = replace(pieces, types=list(map(without_stops, pieces.types)))
@@ -95,7 +97,7 @@ def look_up_loosely(connection: Connection, source: Source, pieces: Pieces) -> t
     return np.where(n > 0, ids, bare_ids), np.where(n > 0, n, bare_n)
 
 
-def look_up(connection: Connection, source: Source, pieces: Pieces) -> tuple[Ids, Integers]:
+def look_up(connection: Connection, source: CountsSource, pieces: Pieces) -> tuple[Ids, Integers]:
     """Each piece's id and count; both are 0 if the source lacks it."""
     types = pa.table(
         {"place": np.arange(len(pieces.types)), "word": pa.array(pieces.types, pa.string())}

@@ -13,7 +13,7 @@ from featurestore.store.base.connection import Connection, scalar
 from featurestore.store.base.files import digest
 from featurestore.store.base.location import store_path
 from featurestore.store.reading import read
-from featurestore.store.tables.ngrams import Source, get_source, split_counts
+from featurestore.store.tables.ngrams import CountsSource, get_source, split_counts
 from featurestore.store.tables.steps import publish
 
 SCAN_MEMORY, SCAN_THREADS = "2GB", 8
@@ -32,7 +32,7 @@ def scan_settings(db: Db) -> dict[str, Any]:
 @contextmanager
 def open_counts(
     connection: Connection, counts: str | None, *, limited: bool = True
-) -> Iterator[tuple[Connection, Source]]:
+) -> Iterator[tuple[Connection, CountsSource]]:
     """A source and the connection that reads it: this one, unless `counts` names another store.
 
     Another store is read within `scan_settings`, if `limited`.

@@ -11,8 +11,7 @@ from featurestore.datasets.manifest import DataFile, Manifest
 from featurestore.errors import FeaturestoreError
 from featurestore.options import PathLike
 from featurestore.progress import note, warn
-from featurestore.store.base import findings
-from featurestore.store.base.files import checksum, is_file
+from featurestore.store.base.files import checksum
 from featurestore.store.base.location import cache_folder
 
 
@@ -40,7 +39,7 @@ def fetch_files(manifest: Manifest, pattern: str = "*", data: PathLike | None = 
 def _fetch(manifest: Manifest, file: DataFile, data: Path | None) -> Path | None:
     if data:
         for path in (data / manifest.name / file.name, data / manifest.name / f"{file.name}.gz"):
-            if is_file(path):
+            if path.is_file():
                 _check_own_copy(file, path)
                 return path
 
@@ -53,7 +52,6 @@ def _fetch(manifest: Manifest, file: DataFile, data: Path | None) -> Path | None
             return cached
         warn(f"{cached} has the wrong checksum, so it is downloaded again.")
     # Who keeps the data set in their own folder wants no download of its extras.
-    findings.spoil()  # until the file is there, each build has to look for it
     if file.optional and data and (data / manifest.name).is_dir():
         return None
 

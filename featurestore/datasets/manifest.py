@@ -10,7 +10,6 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from featurestore import limits
 from featurestore.errors import FeaturestoreError, choose, suggestion
 from featurestore.readers.encoding import read_text
-from featurestore.store.base.files import checksum
 from featurestore.store.base.location import packaged
 
 Options = dict[str, Any]
@@ -138,7 +137,6 @@ class Manifest(BaseModel):
                 f"{path} is over the limit of {limits.RECIPE_BYTES:,} bytes for a recipe. "
                 "Keep data in files of its own, and name them in the recipe."
             )
-        checksum(path)  # for a build's receipt, before an edit can come between
         try:
             content = tomllib.loads(read_text(path))
         except (tomllib.TOMLDecodeError, RecursionError) as error:

@@ -18,7 +18,7 @@ from featurestore.readers.archives import PACKED_SUFFIX, members
 from featurestore.readers.chunks import Shelf
 from featurestore.store import planning
 from featurestore.store.base.connection import Connection, exists, records, registered
-from featurestore.store.base.files import digest, resolved
+from featurestore.store.base.files import digest
 from featurestore.store.base.location import as_paths, store_path
 from featurestore.store.reading import read
 from featurestore.store.tables.recipes import relative_name
@@ -28,7 +28,7 @@ BLOCK_BYTES = 2**22
 
 
 @dataclass(frozen=True)
-class Source:
+class InputFile:
     """One file, which may be in a folder or an archive."""
 
     name: str  # for messages
@@ -42,7 +42,7 @@ def paths_of(files: Files) -> list[Path]:
     named = as_paths(files)
     if not named:
         raise FeaturestoreError("No file was given. Name one or more.")
-    return list({resolved(path): path for path in named}.values())
+    return list({path.resolve(): path for path in named}.values())
 
 
 def read_sources(
@@ -51,7 +51,7 @@ def read_sources(
     include: str | None,
     sheet: str | None,
     thin: Callable[[Iterator[bytes]], Iterable[bytes]] = iter,
-) -> Iterator[tuple[Source, bytes]]:
+) -> Iterator[tuple[InputFile, bytes]]:
     """Each file, or member of a folder or archive, with the bytes that `thin` lets through."""
     for source, stream in _streams(paths, db, include, sheet):
         checksum = hashlib.sha256()
@@ -61,7 +61,7 @@ def read_sources(
 
 def copy_sources(
     paths: Sequence[Path], db: Db, include: str | None, sheet: str | None, shelf: Shelf
-) -> Iterator[tuple[Source, IO[bytes]]]:
+) -> Iterator[tuple[InputFile, IO[bytes]]]:
     """The same files unpacked, each to a temporary file if it is large. The caller closes them."""
     for source, stream in _streams(paths, db, include, sheet):
         checksum = hashlib.sha256()
@@ -71,7 +71,7 @@ def copy_sources(
 
 def _streams(
     paths: Sequence[Path], db: Db, include: str | None, sheet: str | None
-) -> Iterator[tuple[Callable[[str], Source], BinaryIO]]:
+) -> Iterator[tuple[Callable[[str], InputFile], BinaryIO]]:
     """Each member's source, lacking only its checksum, and its bytes."""
     for path in paths:
         for member in members([path], include):
@@ -83,7 +83,7 @@ def _streams(
             )
             part = f"#{sheet}" if sheet else ""
             key, where = (PACKED_SUFFIX.sub("", p) + part for p in (_relative(full, db), str(full)))
-            yield partial(Source, str(name), key, where), member.stream
+            yield partial(InputFile, str(name), key, where), member.stream
 
 
 def _blocks(stream: BinaryIO, seen: Callable[[bytes], None]) -> Iterator[bytes]:
@@ -94,8 +94,8 @@ def _blocks(stream: BinaryIO, seen: Callable[[bytes], None]) -> Iterator[bytes]:
 
 
 def as_stored(
-    connection: Connection, table: str, corpus: str, sources: Sequence[Source]
-) -> list[Source]:
+    connection: Connection, table: str, corpus: str, sources: Sequence[InputFile]
+) -> list[InputFile]:
     """The sources under the keys that `table` knows them by."""
     query = f"SELECT DISTINCT path, source FROM {table} WHERE corpus = ?"
     known = dict(connection.execute(query, [corpus]).fetchall())
@@ -145,8 +145,8 @@ def outdate(connection: Connection, names: Sequence[str]) -> None:
     """)
 
 
-class _Loan:
-    """Rows that DuckDB can read until they are taken back."""
+class _Batch:
+    """Rows that DuckDB can read until they are cleared."""
 
     def __init__(self, frame: pl.DataFrame) -> None:
         self.tables = [frame.to_arrow()]
@@ -156,11 +156,11 @@ class _Loan:
 
 
 @contextmanager
-def lent(connection: Connection, name: str, frame: pl.DataFrame) -> Iterator[None]:
+def registered_batch(connection: Connection, name: str, frame: pl.DataFrame) -> Iterator[None]:
     """`registered` for one batch of many: DuckDB holds on to each until the transaction ends."""
-    with registered(connection, name, loan := _Loan(frame)):
+    with registered(connection, name, batch := _Batch(frame)):
         yield
-    loan.tables.clear()
+    batch.tables.clear()
 
 
 def store_alignments(
@@ -176,12 +176,12 @@ def store_alignments(
         if batch.height:
             source = pl.Series(keys).cast(pl.Enum(keys)).gather(batch["file"])
             rows = batch.with_columns(corpus=pl.lit(corpus), source=source)
-            with lent(connection, "found", rows.drop("file")):
+            with registered_batch(connection, "found", rows.drop("file")):
                 connection.execute("INSERT INTO alignments BY NAME FROM found")
 
 
 def store_text_sources(
-    connection: Connection, step: Step, words: pl.DataFrame, sources: Sequence[Source]
+    connection: Connection, step: Step, words: pl.DataFrame, sources: Sequence[InputFile]
 ) -> list[str]:
     """Note where each text of `words` came from. Returns the steps that had made them before."""
     texts = words.unique("text_id", keep="first", maintain_order=True)

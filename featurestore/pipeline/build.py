@@ -6,12 +6,8 @@ from pathlib import Path
 from typing import Annotated
 
 from featurestore.options import Argument, Data, Db, Files, Option
-from featurestore.pipeline.receipt import Receipt
-from featurestore.progress import warning_count
-from featurestore.store.base import findings
-from featurestore.store.base.connection import exists
+from featurestore.pipeline.targets import Builder
 from featurestore.store.base.location import store_path
-from featurestore.store.pending import waiting
 
 DEFAULT_RECIPE = "featurestore.toml"
 
@@ -51,15 +47,6 @@ def build(
     names = [targets] if isinstance(targets, str | os.PathLike) else list(targets)
     names = names or [DEFAULT_RECIPE if Path(DEFAULT_RECIPE).is_file() else "demo"]
     path = store_path(db)
-    receipt = Receipt.of(path, names, counts, data)
-    if not waiting(path) and receipt.holds():
-        return BuildResult(path)
-
-    from featurestore.pipeline.targets import Builder
-
-    builder, warnings = Builder(path, data), warning_count()
-    with findings.noting() as found:
-        builder.build_all(names, counts)
-        if exists(path) and warning_count() == warnings:  # a warning has to be given again
-            receipt.keep(found)
+    builder = Builder(path, data)
+    builder.build_all(names, counts)
     return BuildResult(path, builder.ran, builder.removed, builder.described)

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from featurestore.ingest.sources import Source, read_sources
+from featurestore.ingest.sources import InputFile, read_sources
 from featurestore.pipeline.file_rows import StoredFile, plain_path
 from featurestore.store.base.location import as_paths
 
@@ -27,7 +27,7 @@ class ListedFiles:
         return {plain_path(p.resolve()) for c in self.calls for p in as_paths(c.get("files", ()))}
 
     @cached_property
-    def _sources(self) -> list[Source]:
+    def _sources(self) -> list[InputFile]:
         """This reads every file, and every member of a folder or an archive."""
         return [
             source

@@ -10,12 +10,10 @@ from featurestore.datasets.manifest import Manifest, catalogue_paths, load
 from featurestore.errors import FeaturestoreError, suggestion
 from featurestore.options import PathLike
 from featurestore.pipeline.ledger import Ledger
-from featurestore.pipeline.receipt import KINDS
 from featurestore.pipeline.recipe_build import RecipeBuild
 from featurestore.pipeline.sections import located_counts, sections_of
-from featurestore.store.base import findings
 from featurestore.store.base.connection import exists, records
-from featurestore.store.base.files import checksum, is_file, resolved
+from featurestore.store.base.files import checksum
 from featurestore.store.reading import read
 from featurestore.store.results import take_in
 from featurestore.store.tables import recipes
@@ -25,13 +23,13 @@ from featurestore.store.tables.ngrams import list_sources, split_counts
 def _target(name: PathLike, folder: Path) -> Manifest | Path:
     """A manifest, or the path of a data package. A SQL file is a recipe of its sets."""
     path = folder / Path(name).expanduser()
-    is_package = is_file(path / "datapackage.json")
+    is_package = (path / "datapackage.json").is_file()
     if not is_package and (known := str(name).lower()) in catalogue_paths():
         return load(known)
     if path.is_file() and path.suffix.lower() == ".toml":
-        return Manifest.read(resolved(path))
+        return Manifest.read(path.resolve())
     if path.is_file() and path.suffix.lower() == ".sql":
-        return Manifest.of_sets(resolved(path))
+        return Manifest.of_sets(path.resolve())
     if is_package or (path.is_file() and path.suffix.lower() == ".json"):
         return path
     if path.exists():
@@ -58,13 +56,6 @@ def _with_dependencies(
     yield target, counts
 
 
-def _leaves_a_receipt(target: Manifest | Path) -> bool:
-    """A recipe with no steps has something to say at each build."""
-    if isinstance(target, Manifest) and (target.sections or target.datasets):
-        return target.sections.keys() <= KINDS
-    return False
-
-
 @dataclass
 class Builder:
     """It gathers what `BuildResult` reports."""
@@ -86,8 +77,6 @@ class Builder:
         manifests = [item for item, _ in plan if isinstance(item, Manifest)]
         for section in (section for recipe in manifests for section in sections_of(recipe)):
             section.check()
-        if not all(map(_leaves_a_receipt, (item for item, _ in plan))):
-            findings.spoil()
         db, before = self.db, self._steps()
         names = {recipe.path: self._name(recipe.path) for recipe in manifests}
         for item, its_counts in plan:

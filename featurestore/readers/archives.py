@@ -237,6 +237,6 @@ def _decompressed(head: bytes, stream: BinaryIO) -> Any:
     if head.startswith(b"\x28\xb5\x2f\xfd"):
         import pyarrow as pa
 
-        # Arrow's reader reports a file that is cut short; zstandard's just stops.
+        # Arrow's reader reports a file that is cut short, where the zstandard package just stops.
         return pa.CompressedInputStream(stream, "zstd")
     return None

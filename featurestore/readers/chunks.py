@@ -27,7 +27,7 @@ T = TypeVar("T")
 Load = Callable[[], pa.Array]
 
 
-class Again(Generic[T]):
+class Reiterable(Generic[T]):
     """A series that is made anew for each pass over it, unless it has only one item."""
 
     def __init__(self, make: Callable[[], Iterable[T]]) -> None:

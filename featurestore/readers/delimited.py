@@ -19,7 +19,7 @@ from pyarrow import csv
 from featurestore import limits
 from featurestore.errors import FeaturestoreError
 from featurestore.progress import warn
-from featurestore.readers.chunks import Again
+from featurestore.readers.chunks import Reiterable
 from featurestore.readers.dialect import Dialect, guess_delimiter, named_delimiter, sample_records
 from featurestore.readers.layout import NUMBER, SAMPLE_ROWS, find_header, given_names
 from featurestore.readers.table import Header, Lines, Table, check_cells, check_width
@@ -55,7 +55,7 @@ def read_delimited(
         first, names = _header(sample, head, dialect, name)
     elif header:
         names = given_names(header, len(next(filter(any, sample), header)), name)
-    body = Again(lambda: _blocks(text, skipped + sum(len(line) + 1 for line in head[:first])))
+    body = Reiterable(lambda: _blocks(text, skipped + sum(len(line) + 1 for line in head[:first])))
     if dialect.delimiter == "\t" and _quotes_are_text(body, head[:first]):
         dialect = replace(dialect, quoting=False)
     reader = _LineReader(body, first + 1, dialect, names, name, multiline)

@@ -15,7 +15,7 @@ from featurestore.errors import FeaturestoreError
 from featurestore.progress import warn
 from featurestore.readers import chunks
 from featurestore.readers.archives import read_bytes
-from featurestore.readers.chunks import Again, file_blocks, start_of
+from featurestore.readers.chunks import Reiterable, file_blocks, start_of
 from featurestore.readers.plain_text import in_whole_lines, plain, refuse_documents
 
 UNICODE = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be", "utf-8")
@@ -45,13 +45,13 @@ def decode(data: bytes, name: str, encoding: str | None = None) -> str:
     return "".join(_decoded(lambda: iter([data]), data[:WEIGHED_BYTES], name, encoding))
 
 
-def decode_blocks(file: IO[bytes], name: str, encoding: str | None = None) -> Again[str]:
+def decode_blocks(file: IO[bytes], name: str, encoding: str | None = None) -> Reiterable[str]:
     """That text in blocks of whole lines. The whole file settles how any of it is read."""
     data = partial(file_blocks, file, chunks.BLOCK_BYTES)
     return _decoded(data, start_of(file, WEIGHED_BYTES), name, encoding)
 
 
-def _decoded(data: Bytes, start: bytes, name: str, encoding: str | None) -> Again[str]:
+def _decoded(data: Bytes, start: bytes, name: str, encoding: str | None) -> Reiterable[str]:
     refuse_documents(start, name)
     codec = next((codec for mark, codec in MARKS.items() if start.startswith(mark)), encoding)
     try:
@@ -72,8 +72,8 @@ def _named(codec: str) -> str:
     return f"{name}-le" if name in ("utf-16", "utf-32") else name
 
 
-def _checked(data: Bytes, codec: str, mended: str | None = None) -> Again[str]:
-    blocks = Again(lambda: in_whole_lines(_pieces(data, codec, mended=mended)))
+def _checked(data: Bytes, codec: str, mended: str | None = None) -> Reiterable[str]:
+    blocks = Reiterable(lambda: in_whole_lines(_pieces(data, codec, mended=mended)))
     deque(blocks, maxlen=0)
     return blocks
 
@@ -105,7 +105,7 @@ def _lines_in(data: Bytes, codec: str, blocks: int) -> int:
     return sum(text.count("\n") for text in islice(_pieces(data, codec, "replace"), blocks))
 
 
-def _detected(data: Bytes, start: bytes, name: str) -> Again[str]:
+def _detected(data: Bytes, start: bytes, name: str) -> Reiterable[str]:
     if b"\0" in start[:4096] and (wide := _guess(start)) in UNICODE:
         return _checked(data, wide)
     with suppress(_UndecodableError):

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from importlib import import_module
 from typing import IO
 
 import numpy as np
@@ -123,10 +122,6 @@ def as_text(column: pa.Array) -> pa.Array:
     if pa.types.is_floating(column.type):
         column = pc.if_else(pc.is_nan(column), None, column)
     if pa.types.is_nested(column.type):
-        if "[ns" in str(column.type):
-            # Arrow needs pandas for nanoseconds, and the command line has kept it from looking.
-            import_module("pandas")
-            pa.nulls(0).to_pandas()
         values = column.to_pylist()
         written = [
             None if value is None else json.dumps(value, ensure_ascii=False, default=str)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from featurestore.errors import FeaturestoreError
 from featurestore.progress import warn
-from featurestore.readers.chunks import Again
+from featurestore.readers.chunks import Reiterable
 
 DOCUMENTS = {
     b"%PDF-": "a PDF file",
@@ -38,10 +38,10 @@ def in_whole_lines(pieces: Iterable[str]) -> Iterator[str]:
     yield "".join(waiting)
 
 
-def plain(blocks: Iterable[str], name: str) -> Again[str]:
+def plain(blocks: Iterable[str], name: str) -> Reiterable[str]:
     r"""Blocks of lines with `\n` line ends, and without byte-order marks or padding."""
     _check_padding(blocks, name)
-    return Again(lambda: map(_plain, blocks))
+    return Reiterable(lambda: map(_plain, blocks))
 
 
 def _plain(text: str) -> str:

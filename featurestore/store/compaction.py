@@ -11,7 +11,7 @@ from featurestore.store.base.connection import SETTINGS, connect, scalar
 from featurestore.store.base.location import beside, store_path
 from featurestore.store.base.quoting import identifier, literal
 from featurestore.store.reading import read
-from featurestore.store.views.making import forget_views
+from featurestore.store.views.changed_views import forget_views
 from featurestore.store.writing import write
 
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 
-class Rows(list[tuple[Any, ...]]):
+class QueryRows(list[tuple[Any, ...]]):
     """A query's rows as tuples. It also answers to the calls of a database cursor."""
 
     columns: list[str]
@@ -34,8 +34,7 @@ class Rows(list[tuple[Any, ...]]):
 @contextmanager
 def querying(db: Db, allow_files: bool = False) -> Iterator[Connection]:
     """A read-only connection for the user's own SQL, whose errors say what to do."""
-    # Were the file only attached, the SQL could attach it again for writing.
-    with read(db, allow=allow_files, settings={}) as connection:
+    with read(db, allow=allow_files) as connection:
         try:
             yield connection
         except duckdb.PermissionException as error:
@@ -56,11 +55,11 @@ class Store:
         with read(self.path):
             pass
 
-    def sql(self, query: str, parameters: Parameters = ()) -> Rows:
+    def sql(self, query: str, parameters: Parameters = ()) -> QueryRows:
         """The rows of a query."""
         with querying(self.path, self.allow_files) as connection:
             result = connection.execute(query, parameters)
-            rows = Rows(result.fetchall())
+            rows = QueryRows(result.fetchall())
             rows.columns = [column[0] for column in result.description or ()]
             return rows
 

@@ -9,7 +9,7 @@ from typing import Any
 from featurestore.errors import FeaturestoreError, StoreLockedError
 from featurestore.options import Db
 from featurestore.progress import warn
-from featurestore.store.base import migrations, vetting
+from featurestore.store.base import last_inspection, migrations
 from featurestore.store.base.connection import Connection, checked_version, connect, exists
 from featurestore.store.base.location import store_path
 from featurestore.store.tables.corpora import Corpus, get_corpus
@@ -64,12 +64,12 @@ def read(
 
 def _was_edited(connection: Connection, path: Path) -> bool:
     """Whether another program changed what the copied features come from."""
-    if vetting.is_settled(path):
+    if last_inspection.is_settled(path):
         return False
     try:
         if not word_values.is_current(connection, all_features(connection)):
             return True
-        vetting.mark_settled(path)
+        last_inspection.mark_settled(path)
     except word_values.BROKEN as error:
         word_values.warn_of_broken(error)
     return False

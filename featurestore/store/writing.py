@@ -12,7 +12,7 @@ from featurestore.errors import FeaturestoreError, InTheWayError
 from featurestore.options import Db
 from featurestore.progress import note, warn
 from featurestore.store import pending
-from featurestore.store.base import findings, migrations, vetting
+from featurestore.store.base import last_inspection, migrations
 from featurestore.store.base.connection import (
     Connection,
     checked_version,
@@ -47,13 +47,13 @@ def write(
             create(path)
         # Opening for writing replays the log, so a file that we would refuse is seen read-only.
         with suppress(FileNotFoundError):
-            if not vetting.is_safe(path):
+            if not last_inspection.is_safe(path):
                 with connect(path, read_only=True) as connection:
                     checked_version(connection, path)
         with connect(
             path, read_only=False, allow=allow, settings=settings, wait=wait
         ) as connection:
-            is_settled = vetting.is_settled(path)
+            is_settled = last_inspection.is_settled(path)
             # It has no version if a refused first write has just taken its store away.
             version = migrations.stored_version(connection) or 0
             version = version and checked_version(connection, path)
@@ -75,9 +75,8 @@ def write(
                 _warn_of_newly_stale(connection, stale_before)
             # The log is folded in, so that a copy of the one file is whole.
             connection.execute("CHECKPOINT")
-            findings.forget(vetting.file_state, path)
             if is_settled or not records_only:
-                vetting.mark_settled(path)
+                last_inspection.mark_settled(path)
     except duckdb.BinderException as error:
         if "Ambiguous reference to catalog or schema" not in str(error):
             raise

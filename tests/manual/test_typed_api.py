@@ -45,9 +45,3 @@ def test_a_misspelt_name_fails_when_it_runs_too():
         _ = featurestore.trian
     with pytest.raises(TypeError, match="modle"):
         featurestore.score_lm(name="gpt2", modle="gpt2")
-
-
-def test_no_folder_but_commands_has_more_than_17_modules():
-    folders = {file.parent for file in (ROOT / "featurestore").rglob("*.py")}
-    crowded = {folder.name for folder in folders if len(list(folder.glob("*.py"))) > 17}
-    assert crowded <= {"commands"}

@@ -1,4 +1,4 @@
-"""What the command line spares itself, and that it changes no value."""
+"""Commands start quickly by importing only what they use."""
 
 import shutil
 import subprocess
@@ -18,13 +18,12 @@ def test_everyday_commands_import_only_what_they_use(tmp_path):
         return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
 
     shutil.copytree(packaged("corpora") / "demo", tmp_path / "study")
-    new = imported("build", "study/demo.toml")
-    assert "polars" in new and "pandas.core" not in new
+    unused = {"torch", "transformers", "stanza", "gensim", "matplotlib"}
+    assert not unused & imported("build", "study/demo.toml")
     model = ("--baseline", "gaze_ms ~ length + (1|reader)", "--add", "zipf")
-    assert not {"pandas.core", "polars", "numpy.f2py.f2py2e"} & imported("compare", *model)
-    assert not {"numpy", "polars", "pyarrow"} & imported("build", "study/demo.toml")
-    fit = ("--features", "length", "--target", "gaze_ms", "--model", "linear")
-    assert not {"pandas.core", "torch._dynamo", "sympy"} & imported("train", *fit)
+    assert not {*unused, "pandas", "polars"} & imported("compare", *model)
+    assert not {*unused, "pandas", "scipy", "wordfreq"} & imported("build", "study/demo.toml")
+    assert not {"numpy", "polars", "pyarrow"} & imported("query", "SELECT 1")
 
 
 def test_the_command_line_reads_nanoseconds_as_python_does(demo, tmp_path):

@@ -5,7 +5,7 @@ import pytest
 
 import featurestore
 from featurestore import FeaturestoreError
-from featurestore.store.views.making import forget_views
+from featurestore.store.views.changed_views import forget_views
 from featurestore.store.writing import write
 
 DEFINITIONS = """

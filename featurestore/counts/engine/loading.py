@@ -11,7 +11,7 @@ from featurestore.store.tables.ngrams import (
     FIRST_WORD_ID,
     MAX_ORDER,
     START_ID,
-    Source,
+    CountsSource,
     drop_source,
     put_source,
     table_name,
@@ -27,7 +27,7 @@ def load_counts(
     name: str,
     tokenization: Tokenization,
     total: int | None,
-) -> Source:
+) -> CountsSource:
     """Replace the source of that name, in the caller's transaction."""
     drop_source(connection, name)
     order = max((k for k in range(2, MAX_ORDER + 1) if workspace.parts(k)), default=1)
@@ -57,7 +57,7 @@ def load_counts(
         FROM {words}""").fetchall()[0]
     complete = _complete_order(connection, name, order)
     conventions = json.dumps(asdict(tokenization))
-    source = Source(name, order, complete, total or tokens, sentences, types, conventions)
+    source = CountsSource(name, order, complete, total or tokens, sentences, types, conventions)
     put_source(connection, source)
     return source
 

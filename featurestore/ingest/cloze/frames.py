@@ -11,7 +11,7 @@ from featurestore.ingest.cloze.contexts import BLANK
 from featurestore.ingest.cloze.items import PAIRS
 from featurestore.ingest.cloze.layouts import Answers
 from featurestore.ingest.placing.claims import cells, refuse_long_words, whole_numbers
-from featurestore.ingest.sources import Source, store_text_sources
+from featurestore.ingest.sources import InputFile, store_text_sources
 from featurestore.ingest.texts.corpus_words import corpus_words, put_texts
 from featurestore.store.base.connection import Connection
 from featurestore.store.tables.steps import Step
@@ -63,7 +63,7 @@ class Frames:
         return pairs.explode("item").cast(PAIRS)
 
     def store(
-        self, connection: Connection, step: Step, sources: Sequence[Source], language: str
+        self, connection: Connection, step: Step, sources: Sequence[InputFile], language: str
     ) -> pl.Series:
         """Put the texts in, once the files' old answers are gone. Returns each frame's token id."""
         corpus = str(step.corpus)

@@ -17,7 +17,7 @@ from featurestore.ingest.cloze.options import ClozeOptions, Scoring
 from featurestore.ingest.cloze.rules import Rules, read_corrections, stored_rules
 from featurestore.ingest.placing.roles import FILE_NAME, Roles, describe_roles
 from featurestore.ingest.sources import (
-    Source,
+    InputFile,
     already_ingested,
     paths_of,
     plan_ingest,
@@ -158,8 +158,8 @@ def _rescore(corpus: str, given: Mapping[str, Any], options: ClozeOptions) -> Ou
         return steps.record(connection, step, storage.finish(connection, step, corpus, rules))
 
 
-def _refuse_copies(sources: Sequence[Source]) -> None:
-    first: dict[str, Source] = {}
+def _refuse_copies(sources: Sequence[InputFile]) -> None:
+    first: dict[str, InputFile] = {}
     for source in sources:
         if first.setdefault(source.sha256, source) is not source:
             raise FeaturestoreError(
@@ -170,7 +170,7 @@ def _refuse_copies(sources: Sequence[Source]) -> None:
 
 def _answers(
     tables: Sequence[Table],
-    sources: Sequence[Source],
+    sources: Sequence[InputFile],
     finder: Finder,
     items: ItemTable | Frames | None,
 ) -> tuple[pl.DataFrame, dict[str, Any]]:

@@ -9,7 +9,7 @@ import polars as pl
 
 from featurestore.errors import FeaturestoreError, suggestion
 from featurestore.ingest.cloze.rules import Rules, rules_digest, store_rules, stored_rules
-from featurestore.ingest.sources import Source, as_stored, outdate
+from featurestore.ingest.sources import InputFile, as_stored, outdate
 from featurestore.progress import warn
 from featurestore.store.base.connection import Connection, records, registered, scalar
 from featurestore.store.base.files import digest
@@ -34,8 +34,8 @@ _REPEATS = """
 
 
 def known_as(
-    connection: Connection, corpus: str, sources: Sequence[Source], *, by_content: bool
-) -> list[Source]:
+    connection: Connection, corpus: str, sources: Sequence[InputFile], *, by_content: bool
+) -> list[InputFile]:
     """The sources under their stored keys. A renamed or copied file is still the same file."""
     stored = records(connection, "FROM cloze_sources WHERE corpus = ?", [corpus])
     sources = as_stored(connection, "cloze_sources", corpus, sources)
@@ -49,7 +49,7 @@ def known_as(
     ]
 
 
-def other_sources(connection: Connection, corpus: str, sources: Sequence[Source]) -> list[str]:
+def other_sources(connection: Connection, corpus: str, sources: Sequence[InputFile]) -> list[str]:
     """The corpus's cloze files besides these."""
     rows = records(connection, "FROM cloze_sources WHERE corpus = ? ORDER BY source", [corpus])
     keys = {source.key for source in sources}
@@ -90,7 +90,7 @@ def rules_after(
 
 
 def put_sources(
-    connection: Connection, step: Step, sources: Sequence[Source], also_drop: Sequence[str]
+    connection: Connection, step: Step, sources: Sequence[InputFile], also_drop: Sequence[str]
 ) -> None:
     """List the sources, and take out the answers that they, and `also_drop`, gave before."""
     mine = [step.corpus, [*(source.key for source in sources), *also_drop]]

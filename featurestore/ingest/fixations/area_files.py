@@ -8,7 +8,7 @@ from pathlib import Path
 from featurestore.errors import FeaturestoreError
 from featurestore.ingest.placing.claims import file_stem
 from featurestore.readers.archives import PACKED_SUFFIX
-from featurestore.store.base.files import matching, resolved
+from featurestore.store.base.files import matching
 
 RECORDINGS, AREA_FILES = "*.[aA][sS][cC]", "*.[iI][aA][sS]"
 
@@ -27,7 +27,7 @@ def beside(paths: Sequence[Path]) -> list[Path]:
     folders = []
     for path in paths:
         for file in _files(path, RECORDINGS) if path.is_dir() else [path]:
-            own, here = Path("runtime", "dataviewer", file_stem(file.name)), resolved(file).parent
+            own, here = Path("runtime", "dataviewer", file_stem(file.name)), file.resolve().parent
             usual = (here / own, here.parent.parent / own, here / "aoi")
             folders += [folder for folder in usual if only(AREA_FILES, folder)][:1]
     return list(dict.fromkeys(folders))

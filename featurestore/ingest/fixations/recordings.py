@@ -15,7 +15,7 @@ from featurestore.ingest.fixations.scanpaths import Scanpaths, read_scanpaths
 from featurestore.ingest.fixations.spelling import screens_of_texts, with_words
 from featurestore.ingest.fixations.tables import Sheet
 from featurestore.ingest.fixations.units import with_units
-from featurestore.ingest.sources import Source, read_sources
+from featurestore.ingest.sources import InputFile, read_sources
 from featurestore.readers.table import Table
 from featurestore.readers.trackers.eyelink import without_samples
 
@@ -24,7 +24,7 @@ from featurestore.readers.trackers.eyelink import without_samples
 class Recordings:
     """What the files hold."""
 
-    sources: list[Source]
+    sources: list[InputFile]
     sheets: list[Sheet]
     paths: Scanpaths  # its fixations have their boxes, and are cleaned
     screens: Screens
@@ -34,7 +34,7 @@ def read_recordings(
     files: Sequence[Path], areas: Sequence[Path], tokens: pl.DataFrame, options: FixationOptions
 ) -> Recordings:
     """`tokens` are the corpus's words, which stand in for areas or labels that are missing."""
-    sources: list[Source] = []
+    sources: list[InputFile] = []
     sheets: list[Sheet] = []
     own_areas: dict[int | None, Table] = {}
     for path in files:

@@ -22,7 +22,7 @@ from featurestore.ingest.readings.tables import Columns, show_columns
 from featurestore.ingest.readings.texts import rows_on_texts
 from featurestore.ingest.readings.values import read_values
 from featurestore.ingest.sources import (
-    Source,
+    InputFile,
     already_ingested,
     as_stored,
     copy_sources,
@@ -90,14 +90,14 @@ def ingest_readings(options: ReadingOptions) -> Outcome:
 
 def _parse(
     paths: Sequence[Path], options: ReadingOptions, shelf: Shelf
-) -> tuple[list[Source], list[AnyTable]]:
+) -> tuple[list[InputFile], list[AnyTable]]:
     """The next file is unpacked while `THREADS` others are read."""
 
-    def parse(source: Source, file: IO[bytes]) -> AnyTable:
+    def parse(source: InputFile, file: IO[bytes]) -> AnyTable:
         with file:
             return experiments.parse_results(file, source.name, options.table_options, shelf)
 
-    sources: list[Source] = []
+    sources: list[InputFile] = []
     parsing: list[Future[AnyTable]] = []
     with ThreadPoolExecutor(THREADS) as pool:
         for source, file in copy_sources(paths, options.db, options.include, options.sheet, shelf):

@@ -7,7 +7,7 @@ import polars as pl
 
 from featurestore.errors import FeaturestoreError
 from featurestore.ingest.readings.values import Values
-from featurestore.ingest.sources import Source, lent
+from featurestore.ingest.sources import InputFile, registered_batch
 from featurestore.progress import note, warn
 from featurestore.store.base.connection import Connection, column_types, records, registered, scalar
 from featurestore.store.base.quoting import identifier, literal
@@ -77,7 +77,7 @@ def warn_of_lost_readers(earlier: set[str], readers: set[str | None]) -> None:
 def write_rows(
     connection: Connection,
     step: Step,
-    sources: Sequence[Source],
+    sources: Sequence[InputFile],
     rows: NewRows,
     values: Values,
     replace: bool,
@@ -101,7 +101,7 @@ def write_rows(
         _warn_of_respelt_readers(connection, table, rows.readers)
     selected = ""
     for batch in _with_sources(rows.batches(), sources):
-        with lent(connection, "new_rows", batch):
+        with registered_batch(connection, "new_rows", batch):
             if selected:
                 connection.execute(f"INSERT INTO {table} BY NAME {selected}")
                 continue
@@ -119,7 +119,7 @@ def write_rows(
 
 
 def _with_sources(
-    batches: Iterable[pl.DataFrame], sources: Sequence[Source]
+    batches: Iterable[pl.DataFrame], sources: Sequence[InputFile]
 ) -> Iterable[pl.DataFrame]:
     keys = pl.Series([source.key for source in sources])
     keys = keys.cast(pl.Enum(keys))
@@ -127,7 +127,7 @@ def _with_sources(
 
 
 def _note_keys(
-    connection: Connection, rows: NewRows, sources: Sequence[Source], readers: set[str | None]
+    connection: Connection, rows: NewRows, sources: Sequence[InputFile], readers: set[str | None]
 ) -> None:
     """Make the table `new_keys`, of the rows of these readers."""
     names = ("token_id", "reader", "trial", "source")
@@ -136,12 +136,12 @@ def _note_keys(
     wanted = pl.Series(list(readers), dtype=pl.String).implode()
     for batch in _with_sources(rows.keys(), sources):
         own = batch.filter(pl.col("reader").cast(pl.String).is_in(wanted, nulls_equal=True))
-        with lent(connection, "new_rows", own.select(names)):
+        with registered_batch(connection, "new_rows", own.select(names)):
             connection.execute("INSERT INTO new_keys FROM new_rows")
 
 
 def _make_room(
-    connection: Connection, corpus: str, sources: Sequence[Source], replace: bool
+    connection: Connection, corpus: str, sources: Sequence[InputFile], replace: bool
 ) -> list[str]:
     """Other files' rows for the same reader, trial and word go, or stop the ingest."""
     table = observations_table(corpus)
@@ -194,7 +194,7 @@ def _make_room(
 
 
 def _refuse_other_roles(
-    connection: Connection, corpus: str, source: Source, in_use: dict[str, str], values: Values
+    connection: Connection, corpus: str, source: InputFile, in_use: dict[str, str], values: Values
 ) -> None:
     """A column is a measure for all of a corpus's readers, or for none."""
     query = "SELECT lower(name), role FROM reading_columns WHERE corpus = ? AND name IN ?"
@@ -283,7 +283,7 @@ def _describe_columns(connection: Connection, corpus: str, values: Values) -> No
 
 
 def _note_sources(
-    connection: Connection, step: Step, sources: Sequence[Source], displaced: Sequence[str]
+    connection: Connection, step: Step, sources: Sequence[InputFile], displaced: Sequence[str]
 ) -> list[str]:
     corpus, keys = step.corpus, [source.key for source in sources]
     query = "SELECT DISTINCT step FROM reading_sources WHERE corpus = ? AND source IN ?"

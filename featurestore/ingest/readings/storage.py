@@ -12,9 +12,9 @@ from featurestore.ingest.placing.locate import Located, locate
 from featurestore.ingest.readings import built_texts, reading_rows
 from featurestore.ingest.readings.options import TrialOptions
 from featurestore.ingest.readings.questions import write_questions
-from featurestore.ingest.readings.texts import Rows, new_words
+from featurestore.ingest.readings.texts import ClaimedRows, new_words
 from featurestore.ingest.readings.values import Values
-from featurestore.ingest.sources import Source, outdate, store_alignments, store_text_sources
+from featurestore.ingest.sources import InputFile, outdate, store_alignments, store_text_sources
 from featurestore.ingest.texts import word_tables
 from featurestore.ingest.texts.corpus_words import (
     add_source_columns,
@@ -39,7 +39,7 @@ class Storage:
 
     connection: Connection
     step: Step
-    sources: Sequence[Source]  # under the keys that the store knows them by
+    sources: Sequence[InputFile]  # under the keys that the store knows them by
     options: TrialOptions
     shelf: Shelf = field(default_factory=Shelf)
 
@@ -49,7 +49,7 @@ class Storage:
         self.tokens = corpus_words(self.connection, self.corpus)
         self._earlier_readers: set[str] = set()
 
-    def place(self, rows: Rows, values: Values) -> Located:
+    def place(self, rows: ClaimedRows, values: Values) -> Located:
         """Take out the earlier rows, build the texts that are missing, and find each row's word."""
         connection, corpus, options = self.connection, self.corpus, self.options
         adds = self.may_add and rows.tally.has("word") and rows.tally.has("text_id")

@@ -22,7 +22,7 @@ from featurestore.readers.long_table import AnyTable, excerpts
 
 
 @dataclass(frozen=True)
-class Rows:
+class ClaimedRows:
     """The tables of an ingest, and what their rows claim."""
 
     tables: Sequence[AnyTable]
@@ -37,7 +37,7 @@ def rows_on_texts(
     rewrites: Rewrites,
     tokens: pl.DataFrame,
     may_add: bool,
-) -> Rows:
+) -> ClaimedRows:
     """The rows, each with its text, or with a key that finds its word."""
     first, roles = tables[0], chosen[0].roles
     if tokens.is_empty():
@@ -50,8 +50,8 @@ def rows_on_texts(
     elif not {"word", "word_no", "word_key"} & set(roles):
         require_role(roles, "word", first.columns, first.name)
 
-    def read(columns: Sequence[Columns], whole: bool = False) -> Rows:
-        return Rows(
+    def read(columns: Sequence[Columns], whole: bool = False) -> ClaimedRows:
+        return ClaimedRows(
             tables, columns, read_tally(tables, [c.roles for c in columns], rewrites), whole
         )
 
@@ -115,7 +115,7 @@ def _needs_conditions(by_item: Tally, by_version: Tally, known: list[str], may_a
 
 
 def new_words(
-    rows: Rows, tokens: pl.DataFrame, own: Sequence[str], language: str, align: str
+    rows: ClaimedRows, tokens: pl.DataFrame, own: Sequence[str], language: str, align: str
 ) -> pl.DataFrame:
     """The texts to build. Those in `own` are built afresh, since only these files describe them."""
     roles = [columns.roles for columns in rows.columns]

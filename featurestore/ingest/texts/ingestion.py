@@ -13,7 +13,7 @@ from featurestore.ingest.options import Discard, Include, Ingest, InputFiles, La
 from featurestore.ingest.placing.claims import read_claims
 from featurestore.ingest.placing.roles import FILE_NAME, WORD_ALIASES, describe_roles, require_role
 from featurestore.ingest.sources import (
-    Source,
+    InputFile,
     already_ingested,
     as_stored,
     outdate,
@@ -54,7 +54,7 @@ _WORD_TABLE_ALIASES = {**WORD_ALIASES, **word_tables.RUN_ALIASES, **word_tables.
 class _Contents:
     """What the files hold, before the corpus's language is known."""
 
-    sources: list[Source] = field(default_factory=list)
+    sources: list[InputFile] = field(default_factory=list)
     passages: list[Passage] = field(default_factory=list)
     word_frames: list[tuple[pl.DataFrame, bool]] = field(default_factory=list)
     key_headers: dict[str, str] = field(default_factory=dict)
@@ -144,7 +144,7 @@ def ingest_text(options: TextOptions) -> Outcome:
         return outcome
 
 
-def _add(contents: _Contents, source: Source, content: bytes, options: TextOptions) -> None:
+def _add(contents: _Contents, source: InputFile, content: bytes, options: TextOptions) -> None:
     file, name, columns = len(contents.sources), source.name, options.columns or {}
     contents.sources.append(source)
     kind = options.format or ("table" if columns else text_files.format_of(name, content))
@@ -232,7 +232,7 @@ def _words(contents: _Contents, language: str, options: TextOptions) -> pl.DataF
 
 
 def _texts_that_went(
-    connection: Connection, corpus: str, words: pl.DataFrame, sources: Sequence[Source]
+    connection: Connection, corpus: str, words: pl.DataFrame, sources: Sequence[InputFile]
 ) -> list[str]:
     """The texts that these files held last time, and no longer do."""
     known = records(connection, "FROM text_sources WHERE corpus = ?", [corpus])

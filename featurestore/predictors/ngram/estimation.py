@@ -16,7 +16,7 @@ from featurestore.predictors.ngram.discounts import (
 from featurestore.predictors.ngram.smoothing import Smoothing
 from featurestore.progress import warn
 from featurestore.store.base.connection import Connection
-from featurestore.store.tables.ngrams import START_ID, UNKNOWN_ID, Source, id_columns
+from featurestore.store.tables.ngrams import START_ID, UNKNOWN_ID, CountsSource, id_columns
 
 
 @dataclass
@@ -24,7 +24,7 @@ class Estimator:
     """Makes the model's temporary tables on a connection."""
 
     connection: Connection
-    source: Source
+    source: CountsSource
     smoothing: Smoothing
     only_wanted: bool
     """Whether to cover only the n-grams in the relations `wanted_2` and up."""

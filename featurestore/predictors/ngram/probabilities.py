@@ -11,7 +11,7 @@ from featurestore.counts.vocabulary import Ids
 from featurestore.predictors.ngram.estimation import Estimator
 from featurestore.predictors.ngram.smoothing import Smoothing
 from featurestore.store.base.connection import Connection
-from featurestore.store.tables.ngrams import START_ID, UNKNOWN_ID, Source, id_columns
+from featurestore.store.tables.ngrams import START_ID, UNKNOWN_ID, CountsSource, id_columns
 
 NO_WORD = -1  # before the start of a sentence
 
@@ -39,7 +39,7 @@ class Scores:
 
 
 def score_pieces(
-    connection: Connection, source: Source, smoothing: Smoothing, pieces: Pieces
+    connection: Connection, source: CountsSource, smoothing: Smoothing, pieces: Pieces
 ) -> Scores:
     """Score each piece given those before it in its sentence."""
     find = look_up_loosely if source.conventions.punctuation == "drop" else look_up
@@ -60,7 +60,7 @@ def _windows(ids: Ids, position: Integers, order: int) -> Ids:
 
 
 def score_windows(
-    connection: Connection, source: Source, smoothing: Smoothing, windows: Ids
+    connection: Connection, source: CountsSource, smoothing: Smoothing, windows: Ids
 ) -> Scores:
     """Score the last id of each row, given the others."""
     orders = range(1, smoothing.order + 1)

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from featurestore.errors import FeaturestoreError, choose
 from featurestore.options import Db, Option
-from featurestore.store.tables.ngrams import Source
+from featurestore.store.tables.ngrams import CountsSource
 
 METHODS = ("kneser-ney", "katz")
 # SRILM's -gtNmin and -gtNmax, from order 1. The last value holds for all higher orders.
@@ -55,7 +55,7 @@ class Smoothing:
     """Katz: the share that undiscounted n-grams give up all the same. OpenGrm's is 0.001."""
 
     @classmethod
-    def of(cls, source: Source, options: CountsOptions) -> "Smoothing":
+    def of(cls, source: CountsSource, options: CountsOptions) -> "Smoothing":
         """Checked settings. The default is Kneser-Ney at the source's highest order."""
         min_counts, max_counts, reserve = options.min_counts, options.max_counts, options.reserve
         method = choose("smoothing", (options.smoothing or METHODS[0]).replace("_", "-"), METHODS)
@@ -91,7 +91,7 @@ def _by_order(flag: str, given: ByOrder, default: Sequence[int], order: int) -> 
     return tuple(int(texts[min(k, len(texts) - 1)]) for k in range(order))
 
 
-def _check_counts(source: Source, order: int) -> None:
+def _check_counts(source: CountsSource, order: int) -> None:
     name, complete = source.source, source.complete_order
     if not 1 <= order <= source.max_order:
         raise FeaturestoreError(

@@ -18,7 +18,7 @@ from featurestore.statistics.formula.design import INTERCEPT, group_codes, model
 from featurestore.statistics.formula.factors import Factor
 from featurestore.statistics.mixed.fit import Fit
 from featurestore.statistics.mixed.threads import one_thread
-from featurestore.statistics.sources.sample import Sample, Source
+from featurestore.statistics.sources.sample import Dataset, Sample
 
 
 @dataclass(frozen=True)
@@ -144,7 +144,7 @@ def _compared(request: Request, sample: Sample) -> Comparison:
 
 
 @one_thread()
-def run_comparison(request: Request, source: Source) -> Comparison:
+def run_comparison(request: Request, source: Dataset) -> Comparison:
     """Fit every model on the same rows, and compare them."""
     with recorded_warnings() as warnings:
         comparison = _compared(request, request.sample(source))

@@ -10,10 +10,10 @@ from featurestore.progress import note, warn
 from featurestore.statistics.comparisons.comparison import Comparison, run_comparison
 from featurestore.statistics.comparisons.request import Request
 from featurestore.statistics.formula.values import as_factor
-from featurestore.statistics.sources.sample import Source
+from featurestore.statistics.sources.sample import Dataset
 
 
-def run_each(request: Request, source: Source) -> Comparison:
+def run_each(request: Request, source: Dataset) -> Comparison:
     """Each level is fitted as if `--where` had picked it. One that can't be is passed over."""
     assert request.each is not None
     name, factor = request.each, as_factor(source.columns[request.each])

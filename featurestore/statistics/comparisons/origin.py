@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from featurestore.errors import FeaturestoreError
 from featurestore.options import OnCorpus, Option, PathLike
-from featurestore.statistics.sources.sample import Source
+from featurestore.statistics.sources.sample import Dataset
 
 if TYPE_CHECKING:
     from featurestore.readers.table import Table
@@ -93,7 +93,7 @@ class Rows:
         else:
             self.source = self._from_table(request, origin.table)
 
-    def _from_table(self, request: "Request", table: PathLike) -> Source:
+    def _from_table(self, request: "Request", table: PathLike) -> Dataset:
         from featurestore.statistics.sources.table_source import table_source
 
         if request.across_sentences:

@@ -12,7 +12,7 @@ from featurestore.statistics.comparisons.models import FAMILIES
 from featurestore.statistics.formula.syntax import Call, Chain, Name, Node, children, parse
 from featurestore.statistics.formula.terms import Formula, Term, parse_formula, parse_group
 from featurestore.statistics.formula.values import columns_in
-from featurestore.statistics.sources.sample import Sample, Source, select_sample
+from featurestore.statistics.sources.sample import Dataset, Sample, select_sample
 
 CATEGORICAL_FUNCTIONS = ("factor", "as.factor", "ordered", "relevel", "C")
 BASELINE = Option('An lme4 formula: "log(gaze_ms) ~ length + (1|reader) + (1|form)".')
@@ -189,7 +189,7 @@ class Request(ModelOptions):
             used += [node for node in formula.predictors() if str(node) not in coded]
         return set(self.columns()).difference(*map(as_numbers, used + self._weights))
 
-    def sample(self, source: Source, also: Sequence[Node] = ()) -> Sample:
+    def sample(self, source: Dataset, also: Sequence[Node] = ()) -> Sample:
         return select_sample(
             source,
             self._all_formulas,

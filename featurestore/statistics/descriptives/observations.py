@@ -15,7 +15,7 @@ from featurestore.statistics.formula.factors import Factor
 from featurestore.statistics.formula.syntax import Name, Node
 from featurestore.statistics.formula.values import columns_in
 from featurestore.statistics.sources.filters import names_in
-from featurestore.statistics.sources.sample import Source
+from featurestore.statistics.sources.sample import Dataset
 from featurestore.statistics.sources.store_source import StoreRows, store_source
 from featurestore.statistics.sources.table_source import table_source
 from featurestore.store.base.connection import Connection, column_types
@@ -27,7 +27,7 @@ TEXT, REGION = Name("text_id"), Name("region")
 
 @dataclass(frozen=True)
 class Observations:
-    source: Source
+    source: Dataset
     combined: str | None  # sum or mean, if a row stands for several words
     example: Sequence[Node]  # what tells one item, and then one text, from another
     place: Node | None = None  # orders the regions; without it, they come as the rows do

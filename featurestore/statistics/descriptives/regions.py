@@ -11,13 +11,13 @@ from featurestore.errors import FeaturestoreError
 from featurestore.statistics.formula.factors import Factor
 from featurestore.statistics.formula.syntax import Name, Node
 from featurestore.statistics.formula.values import Matrix, as_factor, evaluate
-from featurestore.statistics.sources.sample import Source
+from featurestore.statistics.sources.sample import Dataset
 
 INCOMPLETE = "another word of the sum is missing or excluded"
 WORDS = Name(" words")  # what a row shows, for a plot; no column of a file has this name
 
 
-def labels(source: Source, variables: Sequence[Node]) -> pl.DataFrame:
+def labels(source: Dataset, variables: Sequence[Node]) -> pl.DataFrame:
     """Each row's level of each variable, under the variable's text."""
     found = {}
     for variable in variables:
@@ -29,19 +29,19 @@ def labels(source: Source, variables: Sequence[Node]) -> pl.DataFrame:
     return pl.DataFrame(found)
 
 
-def first_rows(source: Source, keys: Sequence[Node]) -> Source:
+def first_rows(source: Dataset, keys: Sequence[Node]) -> Dataset:
     """One row for each combination of the keys."""
     first = labels(source, keys).select(pl.struct(pl.all()).is_first_distinct().arg_true())
     return _take(source, first.to_series().to_numpy())
 
 
 def combined(
-    source: Source,
+    source: Dataset,
     keys: pl.DataFrame,
     measures: Sequence[str],
     summed: Collection[str],
     sizes: pl.Series | None = None,
-) -> Source:
+) -> Dataset:
     """One row for each combination of `keys`, with each measure summed, or else averaged.
 
     A skipped word adds nothing. If any other has no value, or a group has fewer rows than its
@@ -79,7 +79,7 @@ def combined(
     return regions
 
 
-def _numbers(source: Source, name: str) -> pl.Series:
+def _numbers(source: Dataset, name: str) -> pl.Series:
     if isinstance(column := source.columns[name], Factor):
         if not column.logical:
             raise FeaturestoreError(f"{name} is a category. Give --measure a column of numbers.")
@@ -87,5 +87,5 @@ def _numbers(source: Source, name: str) -> pl.Series:
     return pl.Series(column)
 
 
-def _take(source: Source, rows: Integers) -> Source:
+def _take(source: Dataset, rows: Integers) -> Dataset:
     return replace(source.take(rows), left_out=dict(source.left_out))

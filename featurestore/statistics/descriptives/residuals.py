@@ -19,7 +19,7 @@ from featurestore.statistics.formula.syntax import Name, Node, parse
 from featurestore.statistics.formula.terms import Formula, parse_formula
 from featurestore.statistics.formula.values import columns_in, evaluate
 from featurestore.statistics.sources.filters import names_in
-from featurestore.statistics.sources.sample import Sample, Source, select_sample
+from featurestore.statistics.sources.sample import Dataset, Sample, select_sample
 from featurestore.statistics.sources.store_source import store_source
 from featurestore.store import planning
 from featurestore.store.base.columns import split_windowed
@@ -112,7 +112,7 @@ def residualize(options: ResidualOptions) -> steps.Outcome:
 
 
 def residuals(
-    model: Formula, groups: tuple[Node, ...], sample: Sample, rows: Source
+    model: Formula, groups: tuple[Node, ...], sample: Sample, rows: Dataset
 ) -> tuple[Floats, int]:
     """y − Xb by least squares in each group, and the number of groups that were fitted."""
     columns = model_columns(model.fixed, sample.values, sample.rows)
@@ -142,7 +142,7 @@ def residuals(
     return found, len(members) - exact
 
 
-def _numbers(variable: Node, rows: Source) -> Floats:
+def _numbers(variable: Node, rows: Dataset) -> Floats:
     if not isinstance(value := evaluate(variable, rows.columns), np.ndarray):
         raise FeaturestoreError(f"{variable} is not one column of numbers, so it has no residual.")
     return value

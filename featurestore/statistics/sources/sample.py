@@ -27,7 +27,7 @@ SKIP_FLAGS = ("skipped", "never_fixated")
 
 
 @dataclass
-class Source:
+class Dataset:
     """Columns as they were read, after any filter."""
 
     columns: dict[str, Column]
@@ -36,7 +36,7 @@ class Source:
     skipped: Mask | None = None  # rows whose word was not fixated, at least on the first pass
     required: dict[str, Mask] = field(default_factory=dict)  # rows to keep, by why others aren't
 
-    def take(self, rows: Integers) -> "Source":
+    def take(self, rows: Integers) -> "Dataset":
         """A part of the rows, with none counted as left out."""
         columns = {
             name: replace(column, codes=column.codes[rows])
@@ -45,7 +45,7 @@ class Source:
             for name, column in self.columns.items()
         }
         skipped = None if self.skipped is None else self.skipped[rows]
-        return Source(columns, len(rows), skipped=skipped)
+        return Dataset(columns, len(rows), skipped=skipped)
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ def _none_left(left_out: Mapping[str, int]) -> FeaturestoreError:
 
 
 def select_sample(
-    source: Source,
+    source: Dataset,
     formulas: Sequence[Formula],
     *,
     also: Sequence[Node] = (),

@@ -13,7 +13,7 @@ from featurestore.options import Db
 from featurestore.progress import warn
 from featurestore.statistics.sources import filters
 from featurestore.statistics.sources.arrow_columns import floats, to_column
-from featurestore.statistics.sources.sample import SKIP_FLAGS, Source
+from featurestore.statistics.sources.sample import SKIP_FLAGS, Dataset
 from featurestore.store.base.columns import KEYS, split_windowed
 from featurestore.store.base.connection import Connection, arrow, column_types
 from featurestore.store.base.quoting import identifier, literal
@@ -26,7 +26,7 @@ from featurestore.store.tables.definitions import definitions_on
 
 @dataclass(frozen=True)
 class StoreRows:
-    source: Source
+    source: Dataset
     corpus: Corpus
     inputs: dict[str, Any]  # what the columns meant, and the digests of the data
 
@@ -197,7 +197,7 @@ def store_source(
 
     reasons = table["#reason"].drop_null().value_counts().to_pylist()
     table = table.filter(table["#reason"].is_null())
-    source = Source(
+    source = Dataset(
         {name: to_column(name, table[f"#{index}"]) for index, name in enumerate(names)},
         table.num_rows,
         {row["values"]: row["counts"] for row in reasons},

@@ -15,7 +15,7 @@ from featurestore.readers.table import Contrasts, Table
 from featurestore.statistics.formula.factors import Factor
 from featurestore.statistics.sources import filters
 from featurestore.statistics.sources.arrow_columns import floats, to_column
-from featurestore.statistics.sources.sample import SKIP_FLAGS, Source
+from featurestore.statistics.sources.sample import SKIP_FLAGS, Dataset
 
 TRUTHS = {"TRUE", "FALSE", "True", "False", "true", "false"}
 
@@ -93,7 +93,7 @@ def _coded(factor: Factor, contrasts: Contrasts) -> Factor:
 
 def table_source(
     table: Table, names: Sequence[str], categorical: Collection[str], where: str | None
-) -> Source:
+) -> Dataset:
     """The named columns. Those in `categorical` keep their labels, so 007 and 7 stay apart."""
     left_out = {}
     if where:
@@ -109,4 +109,4 @@ def table_source(
         columns[name] = column = to_column(name, array, levels)
         if isinstance(column, Factor) and name in table.contrasts:
             columns[name] = _coded(column, table.contrasts[name])
-    return Source(columns, len(table), left_out, _skipped(table))
+    return Dataset(columns, len(table), left_out, _skipped(table))

@@ -11,7 +11,7 @@ from featurestore.progress import note, progress, warn
 from featurestore.statistics.comparisons.comparison import Request
 from featurestore.statistics.comparisons.models import Fitter, build_models
 from featurestore.statistics.mixed.threads import one_thread
-from featurestore.statistics.sources.sample import Source
+from featurestore.statistics.sources.sample import Dataset
 
 CANDIDATE = "(candidate)"
 UNSCORED = "a swept predictor is missing"
@@ -30,7 +30,7 @@ class CandidateScores:
 
 @one_thread()
 def score_candidates(
-    request: Request, source: Source, token_ids: Integers, candidates: Sequence[Floats] | Floats
+    request: Request, source: Dataset, token_ids: Integers, candidates: Sequence[Floats] | Floats
 ) -> CandidateScores:
     """Fit the baseline with each candidate added, by ML.
 

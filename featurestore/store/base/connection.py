@@ -5,7 +5,7 @@ import random
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from threading import Lock
@@ -16,7 +16,7 @@ import duckdb
 from featurestore.errors import FeaturestoreError, StoreLockedError
 from featurestore.options import Db
 from featurestore.progress import note
-from featurestore.store.base import engines, migrations, vetting
+from featurestore.store.base import last_inspection, migrations
 from featurestore.store.base.location import store_path
 from featurestore.store.base.quoting import literal
 
@@ -54,20 +54,14 @@ def connect(
 ) -> Iterator[Connection]:
     """Connect with the configuration locked, and with no access to files outside `allow`.
 
-    `allow` lists folders, or is True for all. With `settings`, even empty ones, DuckDB is started
-    on the file itself. While another program holds the file, retry if `wait`.
+    `allow` lists folders, or is True for all. With `wait`, retry while another program holds it.
     """
-    config = {**SETTINGS, **(settings or {})}
-    opened: Callable[[], AbstractContextManager[Connection]]
+    config = {**SETTINGS, **(settings or {}), **({} if allow else CLOSED_OFF)}
     with ExitStack() as stack:
-        if not allow and settings is None and engines.can_attach(path):
-            opened = partial(engines.attached, path, read_only, config)
-        else:
-            config |= {} if allow else CLOSED_OFF
-            if read_only and not allow:
-                config = stack.enter_context(_as_other_readers(path, config))
-            opened = partial(duckdb.connect, path, read_only=read_only, config=config)
-        connection = _when_free(path, lambda: stack.enter_context(opened()), wait)
+        if read_only and not allow:
+            config = stack.enter_context(_as_other_readers(path, config))
+        opened = partial(duckdb.connect, path, read_only=read_only, config=config)
+        connection = stack.enter_context(_when_free(path, opened, wait))
         connection.execute("SET enable_progress_bar = false")  # it would print among the results
         if allow:
             if allow is not True:
@@ -152,7 +146,7 @@ def _refuse_shadows(connection: Connection, path: Path) -> None:
 
 def checked_version(connection: Connection, path: Path) -> int:
     """The store's format version, once it is known to be a store that is safe to use."""
-    if not vetting.is_safe(path):
+    if not last_inspection.is_safe(path):
         _refuse_shadows(connection, path)
     version = migrations.stored_version(connection)
     if version is None:
@@ -162,7 +156,7 @@ def checked_version(connection: Connection, path: Path) -> int:
             f"{path} has format version {version}, from a newer featurestore; this one reads up "
             f"to {migrations.latest_version()}. The file was left as it is. Upgrade featurestore."
         )
-    vetting.mark_safe(path)
+    last_inspection.mark_safe(path)
     return version
 
 

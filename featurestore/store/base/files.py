@@ -12,7 +12,6 @@ from pathlib import Path
 
 from featurestore.errors import FeaturestoreError
 from featurestore.options import PathLike
-from featurestore.store.base.findings import noted
 from featurestore.store.base.location import cache_folder
 
 # Smaller files are hashed every time, which is quick and trusts no clock.
@@ -24,19 +23,6 @@ def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
 
 
-@noted
-def is_file(path: Path) -> bool:
-    """`Path.is_file`, where a build's choice hangs on it."""
-    return path.is_file()
-
-
-@noted
-def resolved(path: Path) -> Path:
-    """`Path.resolve`, where work goes on from its result: a link may later point elsewhere."""
-    return path.resolve()
-
-
-@noted
 def matching(folder: Path, pattern: str) -> list[Path]:
     """The files of a path or a glob that starts from a recipe's folder."""
     path = folder / Path(pattern).expanduser()
@@ -46,16 +32,12 @@ def matching(folder: Path, pattern: str) -> list[Path]:
     return sorted(root.glob(path.relative_to(root).as_posix()))
 
 
-@noted
 def checksum(path: PathLike) -> str:
     """SHA-256 of a file, or of a folder's names and files."""
-    return _checksum(Path(path))
-
-
-def _checksum(path: Path) -> str:
+    path = Path(path)
     if path.is_dir():
         files = (file for file in path.rglob("*") if file.is_file())
-        return digest({file.relative_to(path).as_posix(): _checksum(file) for file in files})
+        return digest({file.relative_to(path).as_posix(): checksum(file) for file in files})
     if not path.exists():
         raise FeaturestoreError(f"{path} does not exist. Check its name and its folder.")
     status = path.stat()
@@ -72,7 +54,7 @@ def _checksum(path: Path) -> str:
 
 
 def sha256_of(path: Path) -> str:
-    """Of one file, read now. No build notes it."""
+    """Of one file, read now."""
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 

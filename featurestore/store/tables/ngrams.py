@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from featurestore.errors import FeaturestoreError, suggestion
 from featurestore.store.base.connection import Connection, records
-from featurestore.store.base.files import resolved
 from featurestore.store.base.quoting import identifier, literal
 from featurestore.text.normal_form import has_own_rules
 
@@ -20,7 +19,7 @@ FIRST_WORD_ID = 3
 
 
 @dataclass(frozen=True)
-class Source:
+class CountsSource:
     """A row of `ngram_sources`."""
 
     source: str
@@ -52,12 +51,14 @@ def id_columns(order: int, first: int = 1) -> str:
     return ", ".join(f"w{position}" for position in range(first, order + 1))
 
 
-def list_sources(connection: Connection) -> list[Source]:
+def list_sources(connection: Connection) -> list[CountsSource]:
     """Every source, by name."""
-    return [Source(**row) for row in records(connection, "FROM ngram_sources ORDER BY source")]
+    return [
+        CountsSource(**row) for row in records(connection, "FROM ngram_sources ORDER BY source")
+    ]
 
 
-def get_source(connection: Connection, name: str | None) -> Source:
+def get_source(connection: Connection, name: str | None) -> CountsSource:
     """The source of that name in any letter case, or the only one if no name is given."""
     sources = {source.source.lower(): source for source in list_sources(connection)}
     if not name and len(sources) == 1:
@@ -78,7 +79,7 @@ def split_counts(counts: str | None) -> tuple[str | None, Path | None]:
     name, _, file = (counts or "").partition("@")
     if not file and name.lower().endswith(".duckdb"):
         name, file = "", name
-    return name or None, resolved(Path(file).expanduser()) if file else None
+    return name or None, Path(file).expanduser().resolve() if file else None
 
 
 def step_name(source: str) -> str:
@@ -97,7 +98,7 @@ def drop_source(connection: Connection, name: str) -> None:
             connection.execute("DELETE FROM resources WHERE name = ?", [f"counts:{source.source}"])
 
 
-def put_source(connection: Connection, source: Source) -> None:
+def put_source(connection: Connection, source: CountsSource) -> None:
     """List a source whose tables have been written, and describe them."""
     connection.execute(
         "INSERT INTO ngram_sources VALUES (?, ?, ?, ?, ?, ?, ?)", list(asdict(source).values())
@@ -147,7 +148,7 @@ def view_statements(connection: Connection) -> list[str]:
     ]
 
 
-def _as_words(source: Source, order: int) -> str:
+def _as_words(source: CountsSource, order: int) -> str:
     head = f"SELECT {literal(source.source)}, {order}"
     padding = "NULL::VARCHAR, " * (MAX_ORDER - order)
     if order == 1:
@@ -158,7 +159,7 @@ def _as_words(source: Source, order: int) -> str:
     return f"{head}, {words}{padding}g.n FROM {source.table(order)} g {joins}"
 
 
-def _one_count(source: Source) -> str:
+def _one_count(source: CountsSource) -> str:
     """Words become ids first, so that the large table is filtered on integers.
 
     Inner columns get odd names, or they would capture an argument such as the caller's `word`.

@@ -4,7 +4,7 @@ from featurestore.store.base.connection import Connection, records
 from featurestore.store.base.quoting import literal
 from featurestore.store.tables.design import DESIGN_VIEW, WORD_DESIGN, stimulus_types
 from featurestore.store.tables.observations import observations_table
-from featurestore.store.views.making import Views
+from featurestore.store.views.changed_views import Views
 
 _QUESTIONS = "One row for each answer to a question on a text."
 

@@ -15,7 +15,7 @@ _FIRST_GROUPS = ("raw", "frequencies", "linguistic", "complexity")
 
 
 @dataclass(frozen=True)
-class Source:
+class FeatureSource:
     """A relation with at most one row for each `token_id`."""
 
     relation: str
@@ -30,7 +30,7 @@ class Feature:
     """A column, as its first source describes it. Each corpus can have a source of its own."""
 
     column: Column
-    sources: list[Source] = field(default_factory=list)
+    sources: list[FeatureSource] = field(default_factory=list)
 
     @property
     def is_copied(self) -> bool:
@@ -57,7 +57,7 @@ def joins(words: str, relations: Sequence[str]) -> str:
 def all_features(connection: Connection) -> list[Feature]:
     """Every feature but those of users' sets, in the order of the catalogue."""
     given = [
-        (column, Source(file.view, "built-in", file.path, file.is_copied))
+        (column, FeatureSource(file.view, "built-in", file.path, file.is_copied))
         for file in view_files("features")
         for column in file.columns
     ]
@@ -65,7 +65,7 @@ def all_features(connection: Connection) -> list[Feature]:
     for row in records(connection, "FROM stored_features ORDER BY producer, corpus, position"):
         relation = relation_name(row["corpus"], row["producer"])
         norms = None if row["corpus"] else row["producer"]
-        source = Source(relation, "stored", row["step"], True, norms)
+        source = FeatureSource(relation, "stored", row["step"], True, norms)
         given.append((Column(*(row[name] for name in fields)), source))
     found: dict[str, Feature] = {}
     for column, source in given:

@@ -11,9 +11,9 @@ from featurestore.store.base.quoting import identifier, literal
 from featurestore.store.base.sql_files import view_files
 from featurestore.store.tables import fixations, ngrams, observations
 from featurestore.store.views import user_views, word_values
+from featurestore.store.views.changed_views import Views
 from featurestore.store.views.design_views import put_design_views
 from featurestore.store.views.feature_sources import Feature, all_features, joins
-from featurestore.store.views.making import Views
 from featurestore.store.views.terms import Catalogue
 from featurestore.text.normal_form import sql_macros
 

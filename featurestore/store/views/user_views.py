@@ -16,7 +16,7 @@ from featurestore.store.base.connection import Connection, column_types, records
 from featurestore.store.base.quoting import identifier
 from featurestore.store.base.sql_files import view_files
 from featurestore.store.tables import design, observations
-from featurestore.store.views.making import Views
+from featurestore.store.views.changed_views import Views
 from featurestore.store.views.terms import Catalogue, window_columns
 
 # `token_features` without the users' own columns.

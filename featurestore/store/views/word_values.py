@@ -18,10 +18,10 @@ from featurestore.store.base.files import digest
 from featurestore.store.base.quoting import identifier, literal
 from featurestore.store.base.sql_files import view_files
 from featurestore.store.tables.norms import norms_table
-from featurestore.store.views.feature_sources import Feature, Source, joins
+from featurestore.store.views.feature_sources import Feature, FeatureSource, joins
 from featurestore.text.normal_form import sql_macros
 
-Rows = tuple[str, str]  # what follows FROM, and some of its columns
+TableColumns = tuple[str, str]  # what follows FROM, and some of its columns
 
 TABLE = "stored.word_values"
 _DIGESTS = "stored.word_value_digests"
@@ -130,7 +130,7 @@ def _digests(connection: Connection, features: Iterable[Feature]) -> dict[str, s
     }
 
 
-def _inputs(source: Source, name: str) -> tuple[str, list[Rows]]:
+def _inputs(source: FeatureSource, name: str) -> tuple[str, list[TableColumns]]:
     """What stands for the SQL that gives a source's column, and the rows that this reads."""
     if source.origin == "built-in":
         return _view_inputs(source.relation)
@@ -142,7 +142,7 @@ def _inputs(source: Source, name: str) -> tuple[str, list[Rows]]:
 
 
 @cache
-def _view_inputs(view: str) -> tuple[str, list[Rows]]:
+def _view_inputs(view: str) -> tuple[str, list[TableColumns]]:
     names, statements = {view}, sql_macros()
     for file in reversed(view_files("features")):
         if file.view in names:
@@ -153,7 +153,7 @@ def _view_inputs(view: str) -> tuple[str, list[Rows]]:
     return digest(statements), [(t + scope, columns) for t, columns in INPUTS.items() if t in names]
 
 
-def _hashes(connection: Connection, rows: Iterable[Rows]) -> dict[Rows, str]:
+def _hashes(connection: Connection, rows: Iterable[TableColumns]) -> dict[TableColumns, str]:
     """For some columns of each table, a value that changes with their contents or their types."""
     by_table: dict[str, list[str]] = {}
     for table, columns in sorted(rows):

@@ -2,9 +2,9 @@
 
 import torch
 from torch import Tensor, nn
+from torch.optim import AdamW
 
 from featurestore.training.encoding import Encoding
-from featurestore.training.models.adam import Adam
 from featurestore.training.models.layers import WordModule, shrinking_optimizer
 from featurestore.training.models.network import Network, Tensors
 
@@ -54,5 +54,5 @@ class Bilstm(Network):
     def build(self) -> nn.Module:
         return BilstmModule(self.encoding)
 
-    def optimizer(self, module: nn.Module) -> Adam:
+    def optimizer(self, module: nn.Module) -> AdamW:
         return shrinking_optimizer(module, weight_decay=0.7)

@@ -2,9 +2,9 @@
 
 import torch
 from torch import Tensor, nn
+from torch.optim import AdamW
 
 from featurestore.training.encoding import ABSENT, UNKNOWN, Encoding
-from featurestore.training.models.adam import Adam
 from featurestore.training.models.network import Tensors
 
 EMBEDDING = 8
@@ -105,7 +105,7 @@ class WordModule(nn.Module):
         return torch.cat([self.ramps(words.numbers), categories, self.projection(words.vectors)], 1)
 
 
-def shrinking_optimizer(module: nn.Module, weight_decay: float) -> Adam:
+def shrinking_optimizer(module: nn.Module, weight_decay: float) -> AdamW:
     """AdamW that holds back a `WordModule`'s `embeddings` and `projection`.
 
     Left alone they memorise rare words in two epochs, before the other weights have settled.
@@ -115,8 +115,9 @@ def shrinking_optimizer(module: nn.Module, weight_decay: float) -> Adam:
         weights.pop("embeddings.table.weight"),
         weights.pop("projection.matrix"),
     )
-    return Adam(
-        ([embeddings], 1e-3, 10.0),
-        ([projection], 1e-3, 3.0),
-        (weights.values(), 3e-3, weight_decay),
-    )
+    groups = [
+        {"params": [embeddings], "lr": 1e-3, "weight_decay": 10.0},
+        {"params": [projection], "lr": 1e-3, "weight_decay": 3.0},
+        {"params": list(weights.values()), "lr": 3e-3, "weight_decay": weight_decay},
+    ]
+    return AdamW(groups, fused=True)

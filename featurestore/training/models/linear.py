@@ -2,9 +2,9 @@
 
 import torch
 from torch import Tensor, nn
+from torch.optim import AdamW
 
 from featurestore.training.encoding import Encoding
-from featurestore.training.models.adam import Adam
 from featurestore.training.models.layers import Embeddings, Members
 from featurestore.training.models.network import Network, Tensors, with_missing_flags
 
@@ -35,5 +35,5 @@ class Linear(Network):
     def build(self) -> nn.Module:
         return LinearModule(self.encoding)
 
-    def optimizer(self, module: nn.Module) -> Adam:
-        return Adam((module.parameters(), 0.01, 0.0))
+    def optimizer(self, module: nn.Module) -> AdamW:
+        return AdamW(module.parameters(), lr=0.01, weight_decay=0.0, fused=True)

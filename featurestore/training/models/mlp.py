@@ -1,9 +1,9 @@
 """The default model: a few small networks trained side by side and averaged."""
 
 from torch import Tensor, nn
+from torch.optim import AdamW
 
 from featurestore.training.encoding import Encoding
-from featurestore.training.models.adam import Adam
 from featurestore.training.models.layers import Members, WordModule, shrinking_optimizer
 from featurestore.training.models.network import Network, Tensors
 
@@ -39,5 +39,5 @@ class Mlp(Network):
     def build(self) -> nn.Module:
         return MlpModule(self.encoding)
 
-    def optimizer(self, module: nn.Module) -> Adam:
+    def optimizer(self, module: nn.Module) -> AdamW:
         return shrinking_optimizer(module, weight_decay=0.1)

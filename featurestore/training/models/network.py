@@ -10,13 +10,13 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim import Optimizer
 
 from featurestore.arrays import Floats, Integers
 from featurestore.hardware import has_fast_bfloat16
 from featurestore.progress import progress
 from featurestore.training.encoding import Batch
 from featurestore.training.examples import sentence_starts
-from featurestore.training.models.adam import Optimizer
 from featurestore.training.models.base import Arrays, Model
 from featurestore.training.parts import Part
 

@@ -16,7 +16,7 @@ import pytest
 import featurestore
 from featurestore import FeaturestoreError
 from featurestore.ingest.readings import experiments, ingestion
-from featurestore.ingest.sources import lent
+from featurestore.ingest.sources import registered_batch
 from featurestore.ingest.texts import ingestion as text_ingestion
 from featurestore.readers import chunks
 from featurestore.store.tables import texts
@@ -157,10 +157,10 @@ import featurestore
 from featurestore.ingest.readings import ingestion, reading_rows
 from featurestore.readers import chunks
 chunks.BLOCK_BYTES, chunks.BATCH_ROWS, chunks.SHELF_BYTES, ingestion.SMALL_BYTES = 100, 10, 0, 0
-lent = reading_rows.lent
+registered_batch = reading_rows.registered_batch
 def dying(connection, name, batch):
-    return os._exit(9) if "5" in batch["reader"] else lent(connection, name, batch)
-reading_rows.lent = dying
+    return os._exit(9) if "5" in batch["reader"] else registered_batch(connection, name, batch)
+reading_rows.registered_batch = dying
 featurestore.ingest_readings(sys.argv[1], corpus="study", db=sys.argv[2])
 """
     files = set(file.parent.iterdir())
@@ -187,7 +187,7 @@ def test_a_batch_is_freed_before_the_transaction_ends():
         connection.begin()
         values = np.arange(5)
         alive = weakref.ref(values)
-        with lent(connection, "batch", pl.DataFrame({"n": values})):
+        with registered_batch(connection, "batch", pl.DataFrame({"n": values})):
             connection.execute("CREATE TABLE kept AS FROM batch")
         del values
         assert alive() is None

@@ -18,7 +18,7 @@ from featurestore.predictors.ngram import models
 from featurestore.predictors.ngram.discounts import good_turing_ratios
 from featurestore.predictors.ngram.probabilities import NO_WORD, score_windows
 from featurestore.predictors.ngram.smoothing import Smoothing
-from featurestore.store.tables.ngrams import START_ID, Source, id_columns
+from featurestore.store.tables.ngrams import START_ID, CountsSource, id_columns
 
 IDS = st.sampled_from([0, 3, 4, 5, 6, 7])
 SENTENCES = st.lists(st.lists(IDS, min_size=1, max_size=6), min_size=1, max_size=40)
@@ -42,7 +42,7 @@ def tables_by_hand(connection, sentences, order):
         for start in range(len(s) - k + 1)
     )
     predecessors = Counter(ngram[1:] for ngram in counts)
-    source = Source("n", order, order, 0, 0, 0, "{}")
+    source = CountsSource("n", order, order, 0, 0, 0, "{}")
     for k in range(1, order + 1):
         values = [(*g, n, predecessors[g]) for g, n in {(0,): 0, **counts}.items() if len(g) == k]
         columns = np.array(values, np.int64).reshape(-1, k + 2).T

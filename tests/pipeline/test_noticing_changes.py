@@ -1,4 +1,4 @@
-"""A build with nothing to do knows so from its receipt, and any change is still noticed."""
+"""A build notices every kind of change, and has nothing to do once it has built it."""
 
 import os
 import subprocess
@@ -7,7 +7,6 @@ import sys
 import pytest
 
 import featurestore
-from featurestore.pipeline.receipt import Receipt
 from featurestore.pipeline.targets import Builder
 
 
@@ -20,12 +19,12 @@ def recipe(tmp_path, db):
         '[[sets]]\nname = "mine"\nfeatures = "length"\n'
     )
     featurestore.build(path, db=db)
-    assert holds(path, db)
+    assert is_built(path, db)
     return path
 
 
-def holds(recipe, db):
-    return Receipt.of(db, [recipe], None, None).holds()
+def is_built(recipe, db):
+    return not featurestore.build(recipe, db=db).ran
 
 
 def test_each_kind_of_change_is_built(recipe, db):
@@ -44,7 +43,7 @@ def test_each_kind_of_change_is_built(recipe, db):
     ):
         change()
         assert featurestore.build(recipe, db=db).ran
-        assert holds(recipe, db)
+        assert is_built(recipe, db)
 
 
 def test_what_another_program_changes_during_a_build_is_built_next_time(recipe, db, monkeypatch):

@@ -8,7 +8,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from featurestore import __version__
-from featurestore.store.base import findings
 from featurestore.store.base.files import digest
 from featurestore.store.base.location import beside, cache_folder
 
@@ -48,7 +47,6 @@ def _record(path: Path) -> Path:
     return cache_folder("stores", digest(path))
 
 
-@findings.noted
 def file_state(path: Path) -> str | None:
     """None for a file with a log, which can change while the file doesn't."""
     if beside(path, "wal").exists():
