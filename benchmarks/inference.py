@@ -77,7 +77,7 @@ def df(data: Path) -> None:
     ):
         request, cells = Request(formula), read_table(data / table, encoding="latin1")
         source = table_source(cells, request.columns(), request.categorical(), None)
-        [model] = build_models(request.formulas, request.sample(source), request.family)
+        [model] = build_models(request.formulas, request.sample(source), request.distribution)
         times: dict[bool, list[float]] = {False: [], True: []}
         for tests in [False, True] * REPEATS:
             started = time.process_time()

@@ -8,13 +8,14 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import SymLogNorm
 from matplotlib.figure import Figure
-from scipy.special import expit, ndtri
+from scipy.special import ndtri
 
 from featurestore.arrays import Floats
 from featurestore.report.figures import COLOURS, figure
 from featurestore.report.panels import binned_means
 from featurestore.statistics.comparisons.models import Model
 from featurestore.statistics.comparisons.tables import groups_of, marked
+from featurestore.statistics.families import family_named
 from featurestore.statistics.formula.design import INTERCEPT
 from featurestore.statistics.mixed.fit import Fit
 
@@ -61,7 +62,7 @@ def t_grid(results: Mapping[str, Any]) -> Figure:
         axes.set_yticks(range(len(rows)), _wrapped(rows))
         axes.tick_params(length=0)
         axes.spines[:].set_visible(False)
-        statistic = "z" if results["family"] == "binomial" else "t"
+        statistic = family_named(results["family"]).statistic
         axes.set_title(f"{statistic} of each term; bold where |{statistic}| ≥ {SIGNIFICANT_T}")
     return drawn
 
@@ -148,7 +149,7 @@ def curves(results: Mapping[str, Any]) -> Figure | None:
             axes.set_title(fill(f"{title}: edf {smooth['edf']:.2f}", 38), size=9)
             axes.set_xlabel(name[2:-1])
         response = groups_of(results)[0]["models"][0]["formula"].partition("~")[0].strip()
-        scale = "the log odds of " if results["family"] == "binomial" else ""
+        scale = family_named(results["family"]).scale
         drawn.supylabel(fill(f"Effect on {scale}{response}, with its 95% band", 44), size=9)
     return drawn
 
@@ -169,14 +170,15 @@ def comparison_figures(results: Mapping[str, Any]) -> dict[str, Figure]:
 
 
 def diagnostics(name: str, model: Model, fit: Fit) -> Figure:
-    """A QQ plot, and residuals against fitted values. For a binomial model, binned residuals."""
+    """A QQ plot, and residuals against fitted values. With no normal error, binned residuals."""
     fitted, _ = model.predict(fit)
     name = marked(name, {"converged": fit.converged, "singular": fit.singular})
     with figure(7.6, 3.4) as drawn:
         drawn.suptitle(fill(f"Residuals of {name}", 90))
-        if model.trials is None:
+        family = model.family
+        fitted, residual = family.residuals(model.response, model.weights, fit, fitted)
+        if family.has_residual_variance:
             quantiles, axes = drawn.subplots(1, 2)
-            residual = (model.response - fitted) / np.sqrt(model.residual_variance(fit))
             count = len(residual)
             even = np.linspace(0, count - 1, QUANTILES).astype(int)
             ranks = np.unique(np.r_[even, :100, count - 100 : count].clip(0, count - 1))
@@ -184,12 +186,11 @@ def diagnostics(name: str, model: Model, fit: Fit) -> Figure:
             quantiles.axline((0, 0), slope=1, color="black", linewidth=0.8)
             quantiles.set(xlabel="Normal quantile", ylabel="Scaled residual")
             axes.hexbin(fitted, residual, gridsize=60, bins="log", cmap="Blues", linewidths=0)
-            axes.set(xlabel=f"Fitted {model.formula.response}", ylabel="Scaled residual")
+            axes.set_ylabel("Scaled residual")
         else:
-            axes, tried = drawn.subplots(), model.trials > 0
-            fitted = expit(fitted[tried])
-            residual = model.response[tried] / model.trials[tried] - fitted
-            axes.set(xlabel="Fitted probability", ylabel="Mean residual, with its 95% interval")
+            axes = drawn.subplots()
+            axes.set_ylabel("Mean residual, with its 95% interval")
+        axes.set_xlabel(family.fitted_label.format(model.formula.response))
         x, mean, se = binned_means(fitted, residual, min(BINS, max(2, len(fitted) // 20)))
         axes.errorbar(x, mean, 1.96 * se, fmt=".", ms=4, linewidth=0.8, color=COLOURS[1])
         axes.axhline(0, color="black", linewidth=0.8)

@@ -1,6 +1,7 @@
 """`power`, against the closed form for a paired design and against one fit at a time."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +9,9 @@ import pytest
 from scipy import stats
 
 from featurestore import FeaturestoreError, power
+from featurestore.statistics.comparisons.models import Fitter
 from featurestore.statistics.power.designs import groupings, with_sizes
-from featurestore.statistics.power.simulation import Refits
+from featurestore.statistics.power.simulation import refit_tests
 from featurestore.store.results import load_run
 
 SIMULATED = Path(__file__).with_name("oracles") / "simulated.csv"
@@ -59,13 +61,13 @@ def test_a_zero_effect_is_found_one_time_in_twenty(formula, term):
 )
 def test_the_batch_gives_the_p_of_an_ordinary_fit(formula, weights):
     found = power(formula, "b", table=SIMULATED, weights=weights, simulations=1)
-    refits = Refits(found.model, found.fit, "bright")
     responses = found.model.simulate(found.fit, np.random.default_rng(0), 5)
-    alone = [refits.one(response) for response in responses]
-    refits.one = None  # The batch must settle each by itself.
-    p, singular = refits.many(responses, lambda amount: None)
-    assert p == pytest.approx([each for each, _ in alone], rel=0.005)
-    assert singular.tolist() == [flag for _, flag in alone]
+    models = [replace(found.model, response=response) for response in responses]
+    alone = [Fitter([model]).fit(model, reml=True, tests=True) for model in models]
+    p, singular = refit_tests(found.model, "bright", responses, lambda amount: None)
+    tested = 1.0 * (np.array(found.fit.names) == "bright")
+    assert p == pytest.approx([fit.contrast(tested).p for fit in alone], rel=0.005)
+    assert singular.tolist() == [fit.singular for fit in alone]
 
 
 def test_logistic_power_is_near_that_of_two_proportions(write_table):

@@ -17,6 +17,7 @@ from featurestore.statistics.comparisons.tables import groups_of
 from featurestore.statistics.power.tables import power_notes
 from featurestore.statistics.sources.filters import REASON
 from featurestore.store.tables.run_rows import Run
+from featurestore.statistics.families import family_named
 
 _MODELS = {
     "mlp": "an ensemble of small feed-forward networks",
@@ -42,7 +43,7 @@ def _unnamed(run: Run) -> Settings:
 
 def _fitting(results: Settings, models: list[Settings]) -> str:
     """Such as "linear mixed models, fitted by REML on 900 rows"."""
-    kind = ["logistic" if results["family"] == "binomial" else "linear"]
+    kind = [family_named(results["family"]).adjective]
     kind += ["mixed"] * all(model["random"] for model in models)
     noun = f"{' '.join(kind)} models" if len(models) > 1 else f"a {' '.join(kind)} model"
     noun += " with penalised smooths" * any(model.get("smooths") for model in models)

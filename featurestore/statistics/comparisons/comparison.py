@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from featurestore.progress import note, progress, recorded_warnings, warn
+from featurestore.progress import progress, recorded_warnings, warn
 from featurestore.statistics.comparisons.anova import type_three
 from featurestore.statistics.comparisons.held_out import cross_validate
 from featurestore.statistics.comparisons.means import marginal_means
@@ -15,7 +15,6 @@ from featurestore.statistics.comparisons.nesting import likelihood_ratios
 from featurestore.statistics.comparisons.request import Request
 from featurestore.statistics.comparisons.summary import codings, fixed_effects, summarize
 from featurestore.statistics.formula.design import INTERCEPT, group_codes, model_columns
-from featurestore.statistics.formula.factors import Factor
 from featurestore.statistics.mixed.fit import Fit
 from featurestore.statistics.mixed.threads import one_thread
 from featurestore.statistics.sources.sample import Dataset, Sample
@@ -88,7 +87,7 @@ def describe_sample(request: Request, sample: Sample) -> dict[str, Any]:
         "rows": sample.rows,
         "left_out": sample.left_out,
         "family": request.family,
-        "method": "Laplace" if request.family == "binomial" else "REML" if request.reml else "ML",
+        "method": "REML" if request.reml else request.distribution.method,
         "skipped": request.skipped,
         "centered": request.center,
         "where": request.where,
@@ -96,16 +95,12 @@ def describe_sample(request: Request, sample: Sample) -> dict[str, Any]:
         "codings": codings(request.formulas, sample),
     }
     response = request.formulas[0].response
-    if request.family == "binomial" and isinstance(outcome := sample.values[response], Factor):
-        results["success"] = outcome.levels[1]
-        if not outcome.logical:
-            note(f'The model is of the odds that {response} is "{outcome.levels[1]}".')
-    return results
+    return results | request.distribution.describe(str(response), sample.values[response])
 
 
 def _compared(request: Request, sample: Sample) -> Comparison:
     names = [request.baseline_name, *request.rivals]
-    models = build_models(request.formulas, sample, request.family)
+    models = build_models(request.formulas, sample, request.distribution)
     fitter, fits, reported = Fitter(models), [], []
     with progress("Fitting models", len(models)) as advance:
         for model in models:

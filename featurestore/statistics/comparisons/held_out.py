@@ -4,42 +4,23 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.special import log_expit, logsumexp, stdtrit
+from scipy.special import stdtrit
 
 from featurestore.arrays import Floats, Integers
 from featurestore.errors import FeaturestoreError
 from featurestore.progress import progress, warn
 from featurestore.statistics.comparisons.models import Fitter, Model
 from featurestore.statistics.holm import holm
-from featurestore.statistics.mixed.binomial import log_choose
 from featurestore.statistics.mixed.fit import Fit
 
 PERMUTATIONS = 20_000
 FLIPPED_UNITS = 2_000
-QUADRATURE_POINTS = 25
 
 
 def assign_folds(texts: Integers, folds: int, seed: int) -> Integers:
     """Each row's fold. Texts are shuffled and dealt out, so none is split."""
     count = int(texts.max()) + 1
     return (np.random.default_rng(seed).permutation(count) % folds)[texts]
-
-
-def log_density(model: Model, fit: Fit) -> Floats:
-    """Of each row, in nats, given the modes of the levels that the fit has met.
-
-    The effects of new levels are integrated out: for a Gaussian model they add to the variance.
-    """
-    mean, variance = model.predict(fit)
-    if model.trials is None:
-        variance = variance + model.residual_variance(fit)
-        return -0.5 * (np.log(2 * np.pi * variance) + (model.response - mean) ** 2 / variance)
-    nodes, weights = np.polynomial.hermite_e.hermegauss(QUADRATURE_POINTS)
-    logits = mean + nodes[:, None] * np.sqrt(variance)
-    failures = model.trials - model.response
-    given = model.response * log_expit(logits) + failures * log_expit(-logits)
-    averaged = logsumexp(given, b=weights[:, None] / weights.sum(), axis=0)
-    return averaged + log_choose(model.trials, model.response)
 
 
 def sign_flip_p(differences: Floats, seed: int) -> Floats:
@@ -115,7 +96,7 @@ def cross_validate(
                     warn(f'"{names[index]}" did not converge without fold {fold + 1}.')
                 if lost := [name for name in fit.dropped if name not in fits[index].dropped]:
                     warn(f"Without fold {fold + 1}, {lost[0]} can't be estimated, and counts as 0.")
-                densities[index, held] = log_density(model.take(held), fit)
+                densities[index, held] = model.take(held).log_density(fit)
                 advance(1)
 
     by_text = np.array([np.bincount(texts, row) for row in densities])

@@ -4,22 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit
 
 from featurestore.arrays import Floats, Integers
 from featurestore.errors import FeaturestoreError
+from featurestore.statistics.families import Family
 from featurestore.statistics.formula.design import group_codes, model_columns, random_term
-from featurestore.statistics.formula.factors import Factor
 from featurestore.statistics.formula.splines import Spline
 from featurestore.statistics.formula.terms import Bar, Formula, Smooth
-from featurestore.statistics.formula.values import Matrix
-from featurestore.statistics.mixed.binomial import fit_binomial
 from featurestore.statistics.mixed.effects import RandomTerm
-from featurestore.statistics.mixed.fit import Fit
-from featurestore.statistics.mixed.linear import LinearModels
+from featurestore.statistics.mixed.fit import Fit, Fitting, Solver
 from featurestore.statistics.sources.sample import Sample
 
-FAMILIES = ("gaussian", "binomial")
+Structure = tuple[Bar | Smooth, ...]  # the random terms of a model
 
 
 @dataclass(frozen=True)
@@ -35,23 +31,26 @@ class Curve:
 @dataclass(frozen=True)
 class Model:
     formula: Formula
-    response: Floats  # the successes, for a binomial model
-    trials: Floats | None  # None for a Gaussian model
+    family: Family
+    response: Floats
+    weights: Floats  # as its family takes them
     offset: Floats
     columns: dict[str, Floats]
     random: list[RandomTerm]
-    weights: Floats | None = None  # of a Gaussian model
     curves: tuple[Curve, ...] = ()
+
+    @property
+    def structure(self) -> Structure:
+        return (*self.formula.random, *self.formula.smooths)
 
     def take(self, rows: Integers) -> "Model":
         return replace(
             self,
             response=self.response[rows],
-            trials=None if self.trials is None else self.trials[rows],
+            weights=self.weights[rows],
             offset=self.offset[rows],
             columns={name: column[rows] for name, column in self.columns.items()},
             random=[term.take(rows) for term in self.random],
-            weights=None if self.weights is None else self.weights[rows],
         )
 
     def predict(self, fit: Fit) -> tuple[Floats, Floats | float]:
@@ -59,9 +58,9 @@ class Model:
         known, variance = fit.random_part(self.random)
         return self.offset + fit.fixed_part(self.columns) + known, variance
 
-    def residual_variance(self, fit: Fit) -> Floats | float:
-        """Of each row of a Gaussian model."""
-        return (fit.residual_variance or 0.0) / (1.0 if self.weights is None else self.weights)
+    def log_density(self, fit: Fit) -> Floats:
+        """Of each row, given the modes of the levels that the fit has met, and over all others."""
+        return self.family.log_density(self.response, self.weights, fit, *self.predict(fit))
 
     def systematic(self, fit: Fit) -> Floats:
         """What the fixed effects and the smooths add to each row."""
@@ -77,46 +76,17 @@ class Model:
                 effects = fitted.draw(random, (count, term.codes.max() + 1))
                 for index, column in enumerate(term.values.T):
                     mean += effects[:, term.codes, index] * column
-        if self.trials is not None:
-            return random.binomial(self.trials.round().astype(int), expit(mean)).astype(float)
-        return mean + random.standard_normal(mean.shape) * np.sqrt(self.residual_variance(fit))
+        return self.family.draw(mean, self.weights, fit, random)
 
 
-def _response(formula: Formula, sample: Sample, family: str) -> tuple[Floats, Floats | None]:
-    name, value = formula.response, sample.values[formula.response]
-    if family == "gaussian":
-        if isinstance(value, Matrix) or (isinstance(value, Factor) and not value.logical):
-            raise FeaturestoreError(
-                f"The response {name} is not one column of numbers. "
-                "For two outcomes, or counts of them, give --family binomial."
-            )
-        return (value.codes.astype(float) if isinstance(value, Factor) else value), None
-    if isinstance(value, Matrix):
-        if sample.weights is not None:
-            raise FeaturestoreError(f"{name} weighs each row by its counts. Leave out --weights.")
-        counts = value.values
-        if counts.shape[1] == 2 and (counts >= 0).all() and (counts % 1 == 0).all():
-            return counts[:, 0], counts.sum(axis=1)
-    else:
-        outcomes = value.codes.astype(float) if isinstance(value, Factor) else value
-        if sample.weights is not None and ((outcomes >= 0) & (outcomes <= 1)).all():
-            return outcomes * sample.weights, sample.weights  # shares of that many trials
-        if np.isin(outcomes, (0, 1)).all():
-            return outcomes, np.ones(len(outcomes))
-    raise FeaturestoreError(
-        f"With --family binomial the response must be 0 or 1, or two categories, and {name} is "
-        "not. Give counts as cbind(successes, failures), or a condition such as I(count > 1)."
-    )
-
-
-def check_identifiable(term: RandomTerm, family: str) -> None:
+def check_identifiable(term: RandomTerm, family: Family) -> None:
     levels, rows = np.count_nonzero(np.bincount(term.codes)), len(term.codes)
     if levels < 2:
         raise FeaturestoreError(
             f"{term.group} has one level on these rows, so nothing can vary by it. "
             "Take its random term out of the formula."
         )
-    if family == "gaussian" and levels * len(term.names) >= rows:
+    if family.has_residual_variance and levels * len(term.names) >= rows:
         raise FeaturestoreError(
             f"{term.group} has {levels * len(term.names):,} random effects for {rows:,} rows, so "
             "their variance can't be told from the residual. Drop that term, or its slopes."
@@ -137,13 +107,13 @@ def _smoothed(smooth: Smooth, sample: Sample) -> tuple[Curve, RandomTerm]:
     return curve, RandomTerm(name, np.zeros(len(x), np.intp), (name,), spline.at(x), smooth=True)
 
 
-def build_models(formulas: Sequence[Formula], sample: Sample, family: str) -> list[Model]:
+def build_models(formulas: Sequence[Formula], sample: Sample, family: Family) -> list[Model]:
     terms: dict[Bar, RandomTerm] = {}
     for bar in dict.fromkeys(bar for formula in formulas for bar in formula.random):
         terms[bar] = random_term(bar, sample.values, group_codes(bar.group, sample.values))
         check_identifiable(terms[bar], family)
-    response, trials = _response(formulas[0], sample, family)
-    weights = sample.weights if trials is None else None
+    explained = formulas[0].response
+    response, weights = family.response(str(explained), sample.values[explained], sample.weights)
     smooths = {s: _smoothed(s, sample) for s in {s: None for f in formulas for s in f.smooths}}
     models = []
     for formula in formulas:
@@ -167,7 +137,7 @@ def build_models(formulas: Sequence[Formula], sample: Sample, family: str) -> li
         random = [terms[bar] for bar in formula.random]
         random += [smooths[smooth][1] for smooth in formula.smooths]
         models.append(
-            Model(formula, response, trials, offset, columns, random, weights, tuple(curves))
+            Model(formula, family, response, weights, offset, columns, random, tuple(curves))
         )
     return models
 
@@ -181,32 +151,22 @@ class Fitter:
             for name, column in models[0].columns.items()
             if all(name in m.columns and np.array_equal(m.columns[name], column) for m in models)
         }
-        self._linear: dict[tuple[Bar | Smooth, ...], LinearModels] = {}
-        self._first: dict[tuple[Bar | Smooth, ...], Fit] = {}
+        self._solvers: dict[Structure, Solver] = {}
+        self._first: dict[Structure, Fit] = {}
+
+    def solver(self, model: Model) -> Solver:
+        """For one of the models, or another that has all of their common columns."""
+        if (key := model.structure) not in self._solvers:
+            self._solvers[key] = model.family.solver(model.random, self._common, model.weights)
+        return self._solvers[key]
 
     def fit(
         self, model: Model, *, reml: bool = False, start: Fit | None = None, tests: bool = False
     ) -> Fit:
-        """Fit one of the models, or another that has all of their common columns.
-
-        `tests` prepares the fit for tests of its terms.
-        """
-        key: tuple[Bar | Smooth, ...] = (*model.formula.random, *model.formula.smooths)
-        start = start or self._first.get(key)
+        """Fit such a model. `tests` prepares the fit for tests of its terms."""
+        how = Fitting(reml, start or self._first.get(model.structure), tests)
         try:
-            if model.trials is not None:
-                fit = fit_binomial(
-                    model.random, model.columns, model.response, model.trials, model.offset, start
-                )
-            else:
-                if key not in self._linear:
-                    self._linear[key] = LinearModels(
-                        model.random, self._common, len(model.offset), model.weights
-                    )
-                response = model.response - model.offset
-                fit = self._linear[key].fit(
-                    response, model.columns, reml=reml, start=start, tests=tests
-                )
+            [fit] = self.solver(model).fit(model.response[None], model.offset, model.columns, how)
         except np.linalg.LinAlgError:
             raise FeaturestoreError(
                 f'"{model.formula.text}" can\'t be fitted: its effects leave no variance to '
@@ -218,5 +178,5 @@ class Fitter:
                 f'In "{model.formula.text}", other terms already hold the straight line of '
                 f"{lost[0]}. A smooth includes its line, so take those terms out."
             )
-        self._first.setdefault(key, fit)
+        self._first.setdefault(model.structure, fit)
         return fit

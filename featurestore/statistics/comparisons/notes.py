@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from featurestore.statistics.comparisons.tables import groups_of
+from featurestore.statistics.families import family_named
 
 
 def describe_rows(results: Mapping[str, Any]) -> list[str]:
@@ -35,8 +36,7 @@ def _coding(name: str, coding: Mapping[str, Any]) -> str:
 def settings_notes(results: Mapping[str, Any]) -> list[str]:
     """What was done to the rows and columns before any fit."""
     notes = [_coding(*pair) for pair in results.get("codings", {}).items()]
-    if success := results.get("success"):
-        notes.append(f'Estimates are log odds of the response being "{success}".')
+    notes += family_named(results["family"]).notes(results)
     if where := results.get("where"):
         notes.append(f"Only rows where {where} are used.")
     if weights := results.get("weights"):
@@ -51,7 +51,7 @@ def settings_notes(results: Mapping[str, Any]) -> list[str]:
 def _test_notes(results: Mapping[str, Any]) -> list[str]:
     models, pairs = results["models"], results["pairs"]
     notes = ["Each df is Satterthwaite's. Terms have 95% Wald intervals."]
-    if results["family"] == "binomial":
+    if not family_named(results["family"]).has_residual_variance:
         notes = ["Tests of terms, and their 95% intervals, are Wald's."]
     if any("means" in model for model in models):
         notes.append(

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from featurestore.errors import FeaturestoreError, choose
 from featurestore.options import Option
 from featurestore.statistics.comparisons.means import Means
-from featurestore.statistics.comparisons.models import FAMILIES
+from featurestore.statistics.families import NAMES, Family, family_named
 from featurestore.statistics.formula.syntax import Call, Chain, Name, Node, children, parse
 from featurestore.statistics.formula.terms import Formula, Term, parse_formula, parse_group
 from featurestore.statistics.formula.values import columns_in
@@ -16,6 +16,7 @@ from featurestore.statistics.sources.sample import Dataset, Sample, select_sampl
 
 CATEGORICAL_FUNCTIONS = ("factor", "as.factor", "ordered", "relevel", "C")
 BASELINE = Option('An lme4 formula: "log(gaze_ms) ~ length + (1|reader) + (1|form)".')
+FAMILY = Option(f"The distribution of the response: {', '.join(NAMES)}.")
 _RECORDED = (
     "family",
     "reml",
@@ -38,7 +39,7 @@ class ModelOptions:
 
     baseline: Annotated[str, BASELINE]
     _: KW_ONLY
-    family: Annotated[str, Option("gaussian, or binomial for 0 and 1.")] = "gaussian"
+    family: Annotated[str, FAMILY] = "gaussian"
     where: Annotated[str | None, Option('Keep the rows that pass this SQL: "length > 2".')] = None
     weights: Annotated[
         str | None, Option("A column that weighs the rows, such as the readers behind a mean.")
@@ -57,6 +58,10 @@ class ModelOptions:
     ] = "drop"
     across_sentences: Annotated[bool, Option("Let _prev and _next run through the text.")] = False
     seed: Annotated[int, Option("For whatever is drawn at random.")] = 0
+
+    @property
+    def distribution(self) -> Family:
+        return family_named(self.family)
 
 
 @dataclass(frozen=True)
@@ -89,8 +94,8 @@ class Request(ModelOptions):
     )
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "family", choose("family", self.family, FAMILIES))
-        if self.family == "binomial" and (self.reml or self.residual_on):
+        object.__setattr__(self, "family", choose("family", self.family, NAMES))
+        if not self.distribution.has_residual_variance and (self.reml or self.residual_on):
             flag = "--reml" if self.reml else "--residual-on"
             raise FeaturestoreError(f"{flag} is for Gaussian models. Leave it out.")
         if self.folds is not None and self.folds < 2:

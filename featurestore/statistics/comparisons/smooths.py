@@ -3,20 +3,13 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, ndtri
+from scipy.special import ndtri
 
 from featurestore.arrays import Floats
 from featurestore.statistics.comparisons.models import Model
 from featurestore.statistics.mixed.fit import Fit, f_test
 
 CURVE_POINTS = 101
-
-
-def _row_weights(model: Model, fit: Fit) -> Floats:
-    if model.trials is None:
-        return np.ones(len(model.response)) if model.weights is None else model.weights
-    mean = expit(model.predict(fit)[0])
-    return model.trials * mean * (1 - mean)
 
 
 def _wald(values: Floats, covariance: Floats, rank: float, df: float) -> dict[str, float]:
@@ -51,8 +44,8 @@ def describe_smooths(model: Model, fit: Fit) -> dict[str, dict[str, Any]]:
     scale = np.sqrt(np.where(priors > 0, priors, np.inf))
     unexplained = fit.posterior[rank:, rank:] / np.outer(scale, scale) + np.diag(priors == 0)
     edf, reference = 1 - np.diag(unexplained), 1 - (unexplained**2).sum(axis=1)
-    df = len(model.response) - rank - edf.sum() if model.trials is None else np.inf
-    roots = np.sqrt(_row_weights(model, fit))[:, None]
+    df = len(model.response) - rank - edf.sum() if model.family.has_residual_variance else np.inf
+    roots = np.sqrt(model.family.information(model.predict(fit)[0], model.weights))[:, None]
 
     found, start = {}, 0
     for curve, (term, fitted) in zip(model.curves, terms, strict=True):

@@ -14,11 +14,10 @@ from featurestore.statistics.mixed.fit import Fit, FittedTerm
 from featurestore.statistics.sources.sample import Sample
 
 HIGH_INFLATION = 10
-LOGISTIC_VARIANCE = np.pi**2 / 3
 
 
 def fixed_effects(model: Model, fit: Fit) -> dict[str, dict[str, float]]:
-    """Estimates with 95% Wald intervals, in the formula's order. For a binomial model t is z."""
+    """Estimates with 95% Wald intervals, in the formula's order."""
     found = {}
     for name, weights in zip(fit.names, np.eye(len(fit.names)), strict=True):
         term = fit.contrast(weights)
@@ -64,20 +63,21 @@ def _variance_components(term: FittedTerm) -> dict[str, Any]:
 
 def _explained(model: Model, fit: Fit) -> dict[str, float]:
     """R² of the fixed effects, and of all effects (Nakagawa and Schielzeth 2013; Johnson 2014)."""
-    fixed = float(np.var(model.offset + model.systematic(fit), ddof=1))
+    predictor = model.offset + model.systematic(fit)
+    fixed = float(np.var(predictor, ddof=1))
     random = sum(
         float((fitted.covariance * (term.values.T @ term.values)).sum()) / len(term.codes)
         for fitted, term in zip(fit.random, model.random, strict=True)
         if not term.smooth
     )
-    total = fixed + random + (float(np.mean(model.residual_variance(fit))) or LOGISTIC_VARIANCE)
+    total = fixed + random + model.family.unexplained_variance(model.weights, fit, predictor)
     return {"r2_marginal": fixed / total, "r2_conditional": (fixed + random) / total}
 
 
 def _warnings(model: Model, fit: Fit) -> list[str]:
     found = []
     if not fit.converged:
-        cause = "A term may predict the outcome perfectly. " if model.trials is not None else ""
+        cause = model.family.why_diverging
         found.append(f"the fit did not converge, so don't rely on it. {cause}Simplify the model.")
     if groups := dict.fromkeys(term.group for term in fit.random if term.singular):
         found.append(

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
+from featurestore.statistics.families import family_named
 
 Rows = list[dict[str, Any]]
 _HEADERS = {"se": "SE", "ci_low": "2.5%", "ci_high": "97.5%", "ref_df": "reference df"}
@@ -25,13 +26,13 @@ def marked(name: str, *fits: Mapping[str, Any]) -> str:
 
 
 def _cells(values: Mapping[str, Any], keys: str, results: Mapping[str, Any]) -> dict[str, Any]:
-    """Some values under their headers. A logistic model has z for t, and no df."""
-    logistic = results["family"] == "binomial"
-    headers = _HEADERS | ({"t": "z"} if logistic else {})
+    """Some values under their headers. With no residual variance, t is z and has no df."""
+    family = family_named(results["family"])
+    headers = _HEADERS | {"t": family.statistic}
     return {
         headers.get(key, key): None if values[key] != values[key] else values[key]
         for key in keys.split()
-        if not (logistic and key in ("df", "df2"))
+        if family.has_residual_variance or key not in ("df", "df2")
     }
 
 

@@ -1,1 +1,1 @@
-"""Linear and logistic mixed models on arrays. Knows neither formulas nor the store."""
+"""Linear and generalised mixed models on arrays. Knows neither formulas nor the store."""

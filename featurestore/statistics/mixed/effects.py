@@ -133,8 +133,8 @@ class RandomEffects:
         return sum((matrix @ values.ravel() for matrix, values in pairs), 0.0)
 
     def by_grouping(self, blocks: Sequence[Floats]) -> list[Floats]:
-        """Set one square matrix a term along the diagonal of one matrix a grouping."""
-        matrices: list[Floats] = [np.zeros((g.width, g.width)) for g in self.groupings]
+        """Set each term's square matrices along the diagonal of its grouping's, point by point."""
+        matrices = [np.zeros((len(blocks[0]), g.width, g.width)) for g in self.groupings]
         for component, block in zip(self.components, blocks, strict=True):
-            matrices[component.grouping][component.span, component.span] = block
-        return matrices
+            matrices[component.grouping][:, component.span, component.span] = block
+        return list(matrices)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -10,7 +11,7 @@ from scipy.special import chdtrc, fdtrc, stdtr
 from featurestore.arrays import Floats, Integers
 from featurestore.statistics.mixed.basis import Basis
 from featurestore.statistics.mixed.effects import RandomEffects, RandomTerm
-from featurestore.statistics.mixed.optimize import Point
+from featurestore.statistics.mixed.points import Points
 
 SINGULAR = 1e-4  # a relative standard deviation; the tolerance of lme4's isSingular
 
@@ -35,7 +36,7 @@ class FittedTerm:
 
 @dataclass(frozen=True)
 class Contrast:
-    """A weighted sum of the fixed effects. In a logistic model df is infinite, and t is z."""
+    """A weighted sum of the fixed effects. With no residual variance df is infinite, and t is z."""
 
     estimate: float
     se: float
@@ -63,7 +64,7 @@ class Fit:
     dropped: tuple[str, ...]  # collinear columns
     inflation: dict[str, float]
     random: list[FittedTerm]
-    residual_variance: float | None  # None for a binomial model
+    residual_variance: float | None  # None in a family that has none
     deviance: float  # −2 log-likelihood, or the REML criterion
     converged: bool
     roots: list[Floats]  # a start for models with the same random effects
@@ -75,13 +76,14 @@ class Fit:
     @classmethod
     def at(
         cls,
-        point: Point,
+        point: Points,
         converged: bool,
         basis: Basis,
         effects: RandomEffects,
         covariance: Floats,
         scaled: bool,
     ) -> "Fit":
+        """The fit at one point, whose arrays have no axis of points."""
         value, random = point.value, []
         for term, part, root in zip(effects.terms, effects.components, point.roots, strict=True):
             factor = part.whitening @ root
@@ -105,9 +107,9 @@ class Fit:
             basis.dropped,
             basis.inflation(),
             random,
-            value.variance if scaled else None,
-            value.deviance,
-            converged,
+            float(value.variance) if scaled else None,
+            float(value.deviance),
+            bool(converged),
             point.roots,
             _posterior(point, basis, effects),
         )
@@ -184,7 +186,7 @@ class Fit:
         return mean, variance
 
 
-def _posterior(point: Point, basis: Basis, effects: RandomEffects) -> Floats | None:
+def _posterior(point: Points, basis: Basis, effects: RandomEffects) -> Floats | None:
     """Given β, the wiggles have the covariance σ²P, and their mean falls by PZ'WX times β."""
     value, rank = point.value, len(basis.names)
     if value.wiggles is None:
@@ -199,3 +201,24 @@ def _posterior(point: Point, basis: Basis, effects: RandomEffects) -> Floats | N
     ]
     units = block_diag(np.linalg.inv(basis.triangle), *scales)
     return units @ joint @ units.T
+
+
+@dataclass(frozen=True)
+class Fitting:
+    """How a model is to be fitted."""
+
+    reml: bool = False
+    start: Fit | None = None  # of a model with the same random terms
+    tests: bool = False  # prepare the fit for tests of its terms
+    thorough: bool = True  # search a small model from several starts
+
+
+class Solver(Protocol):
+    """Fits models that have the same rows, weights and random terms."""
+
+    responses_at_once: int  # more are no quicker
+
+    def fit(
+        self, responses: Floats, offset: Floats, columns: Mapping[str, Floats], how: Fitting
+    ) -> list[Fit]:
+        """A fit for each row of `responses`."""

@@ -20,6 +20,7 @@ from featurestore.statistics.mixed.effects import Grouping, RandomEffects
 TAIL_COEFFICIENTS = 20_000  # 3.2 GB a copy
 DENSE_CELLS = 2**25
 DENSE_SHARE = 0.05  # of cells filled, above which BLAS beats sparse products
+CACHED_CELLS = 2**17  # of the points that are evaluated together
 CHAINED_SIZE = 64  # a smaller grouping costs less in the tail
 
 
@@ -33,18 +34,19 @@ class Link:
     parent: Integers | None
     to_parent: sparse.csr_array | None
 
-    def sum_by_parent(self, values: Floats) -> Floats:
+    def sum_by_parent(self, values: Floats, axis: int = 1) -> Floats:
         assert self.to_parent is not None
-        summed = self.to_parent @ values.reshape(len(values), -1)
-        return summed.reshape(len(summed), *values.shape[1:])
+        by_level = np.moveaxis(values, axis, 0)
+        summed = self.to_parent @ by_level.reshape(len(by_level), -1)
+        return np.moveaxis(summed.reshape(len(summed), *by_level.shape[1:]), 0, axis)
 
 
 @dataclass(frozen=True)
 class CrossProducts:
     """Z'WZ. K counts the columns of the whole chain; levels are those of its first link."""
 
-    chain: Floats  # levels × K × K
-    cross: Floats  # K × cells
+    chain: Floats  # points × levels × K × K
+    cross: Floats  # points × K × cells
     tail: Floats
 
 
@@ -108,6 +110,12 @@ class Layout:
             own_cells = DenseCells(own.levels, self.tail_size) if self.links else cells
             self.links.append(Link(index, own.width, own_cells, parent, to_parent))
 
+    @property
+    def points_at_once(self) -> int:
+        """A small model is all overhead, so it is evaluated at many points side by side."""
+        by_column = int(np.prod(self._cells.shape)) + self._head.levels * self._head.width
+        return 1 + CACHED_CELLS // (len(self._chain_columns) * by_column + self.tail_size**2)
+
     def _choose_cells(self, keys: Sequence[Integers], dense: bool) -> Cells:
         levels, columns = self._head.levels, self.tail_size
         if dense or columns <= CHAINED_SIZE:
@@ -137,25 +145,26 @@ class Layout:
                 entry, parts = place * size + other_place, column * other * (weights * share)
                 np.add.at(tail, entry, parts if np.ndim(entry) else parts.sum())
         square = tail.reshape(size, size)
-        return CrossProducts(chain, cross.reshape(width, *cells.shape), square + square.T)
+        rows = cross.reshape(1, width, *cells.shape)
+        return CrossProducts(chain[None], rows, (square + square.T)[None])
 
     def wiggles(self, covariance: CrossProducts, solved: Sequence[Floats]) -> Floats | None:
         """The smooths' rows of PZ'WX, given by grouping, beside their block of P."""
-        rows = [part[:, 0] for part, g in zip(solved, self.groupings, strict=True) if g.smooth]
-        if not (count := sum(map(len, rows))):
+        rows = [part[:, :, 0] for part, g in zip(solved, self.groupings, strict=True) if g.smooth]
+        if not (count := sum(part.shape[1] for part in rows)):
             return None
-        return np.hstack([np.vstack(rows), covariance.tail[-count:, -count:]])
+        return np.dstack([np.hstack(rows), covariance.tail[:, -count:, -count:]])
 
     def quadratic_forms(self, matrix: CrossProducts) -> Floats:
-        """z'Pz for each row z of Z, given P wherever Z'Z has an entry."""
+        """z'Pz for each row z of Z, given P at one point, wherever Z'Z has an entry."""
         codes = self._head.codes
         total = np.zeros(len(codes))
         for a, column in enumerate(self._chain_columns):
             for b, other in enumerate(self._chain_columns):
-                total += column * other * matrix.chain[codes, a, b]
+                total += column * other * matrix.chain[0, codes, a, b]
             for cell, (_, other) in zip(self._cell_of_row, self._tail_columns, strict=True):
-                total += 2 * column * other * matrix.cross[a].ravel()[cell]
+                total += 2 * column * other * matrix.cross[0, a].ravel()[cell]
         for place, column in self._tail_columns:
             for other_place, other in self._tail_columns:
-                total += column * other * matrix.tail[place, other_place]
+                total += column * other * matrix.tail[0, place, other_place]
         return total

@@ -12,125 +12,134 @@ from dataclasses import replace
 
 import numpy as np
 
-from featurestore.arrays import Floats
+from featurestore.arrays import Floats, Integers
 from featurestore.errors import FeaturestoreError
 from featurestore.statistics.mixed.basis import Basis
 from featurestore.statistics.mixed.effects import RandomEffects, RandomTerm
-from featurestore.statistics.mixed.elimination import Elimination
-from featurestore.statistics.mixed.fit import Fit
+from featurestore.statistics.mixed.elimination import Elimination, invert
+from featurestore.statistics.mixed.fit import Fit, Fitting
 from featurestore.statistics.mixed.layout import Layout
-from featurestore.statistics.mixed.optimize import Evaluation, Point, Search
+from featurestore.statistics.mixed.optimize import minimize
+from featurestore.statistics.mixed.points import Evaluation, Surface, flat
 
 
 class LinearModels:
     """Models with the same rows, random effects and first columns, whose sums they share."""
 
+    responses_at_once = 500
+
     def __init__(
-        self,
-        terms: Sequence[RandomTerm],
-        common: Mapping[str, Floats],
-        rows: int,
-        weights: Floats | None = None,
-    ):
-        self._root_weights = None if weights is None else np.sqrt(weights)
-        self._log_weights = 0.0 if weights is None else float(np.log(weights).sum())
+        self, terms: Sequence[RandomTerm], common: Mapping[str, Floats], weights: Floats
+    ) -> None:
+        self._root_weights = None if (weights == 1).all() else np.sqrt(weights)
+        self._log_weights = float(np.log(weights).sum())
         terms = [replace(term, values=self._weighted(term.values.T).T) for term in terms]
         self._effects = RandomEffects(terms)
-        self._basis = Basis.of({k: self._weighted(v) for k, v in common.items()}, rows)
+        self._basis = Basis.of({k: self._weighted(v) for k, v in common.items()}, len(weights))
+        self._points_at_once = self.responses_at_once
         if terms:
             self._layout = Layout(self._effects)
             self._products = self._layout.cross_products()
+            self._points_at_once = self._layout.points_at_once
         self._gathered = [self._effects.gather(vector) for vector in self._basis.vectors]
 
     def _weighted(self, values: Floats) -> Floats:
         return values if self._root_weights is None else values * self._root_weights
 
     def fit(
-        self,
-        response: Floats,
-        columns: Mapping[str, Floats],
-        *,
-        reml: bool = False,
-        start: Fit | None = None,
-        tests: bool = False,
-    ) -> Fit:
-        """Fit the common columns and these. With `tests`, the fit has degrees of freedom."""
+        self, responses: Floats, offset: Floats, columns: Mapping[str, Floats], how: Fitting
+    ) -> list[Fit]:
+        """Fit the common columns and these to each response."""
         basis = self._basis.extend({k: self._weighted(v) for k, v in columns.items()})
-        response = self._weighted(response)
-        rank = len(basis.names)
+        surface = self.surface(responses - offset, basis, how.reml)
+        cases, rank = np.arange(len(responses)), len(basis.names)
+        profiled = np.empty((len(cases), 0))
+        variation: Floats = np.empty((len(cases), 0, rank, rank))
+        if self._effects.terms:
+            start = how.start.roots if how.start else None
+            points, converged = minimize(surface, profiled, start, how.thorough)
+            if how.tests:
+                variation = _variation(*surface.curvature(points, 1e-4))
+        else:
+            points, converged = surface.at(cases, profiled), np.ones(len(cases), dtype=bool)
+        # σ² is profiled out of the search. Alone, it is a χ² with the residual degrees of freedom.
+        covariance, freedom = points.value.covariance, len(offset) - rank * how.reml
+        variation = np.concatenate([variation, covariance[:, None] / freedom**0.5], axis=1)
+        variation = basis.to_columns(np.zeros(rank), variation)[1]
+        fits = (
+            Fit.at(points[n], converged[n], basis, self._effects, covariance[n], scaled=True)
+            for n in cases
+        )
+        return [
+            replace(fit, variation=variation[n]) if how.tests else fit for n, fit in enumerate(fits)
+        ]
+
+    def surface(self, responses: Floats, basis: Basis, reml: bool) -> Surface:
+        """The profiled deviance of each response, which can be evaluated at many Λ in one call."""
+        responses, rank = self._weighted(responses), len(basis.names)
         # Fitting what least squares leaves keeps a large mean from swamping r² in rounding.
-        least_squares = basis.vectors @ response
-        residual = response - least_squares @ basis.vectors
-        squares = float(residual @ residual)
-        if squares <= 1e-24 * float(response @ response):
+        least_squares = responses @ basis.vectors.T
+        residuals = responses - least_squares @ basis.vectors
+        squares = np.vecdot(residuals, residuals)
+        if (squares <= 1e-24 * np.vecdot(responses, responses)).any():
             raise FeaturestoreError(
                 "The fixed effects predict the response exactly, so there is no variance to model. "
                 "Check that the response varies, and that no term is computed from it."
             )
-        new = [*basis.vectors[len(self._gathered) :], residual]
+        new = [*basis.vectors[len(self._gathered) :], *residuals]
         by_column = self._gathered + [self._effects.gather(vector) for vector in new]
-        gathered = [np.stack(parts, axis=2) for parts in zip(*by_column, strict=True)]
-        moments = np.diag([*np.ones(rank), squares])
-        freedom = len(response) - (rank if reml else 0)
+        sums = [np.stack(parts) for parts in zip(*by_column, strict=True)]
+        freedom = responses.shape[1] - rank * reml
         rescaling = 2 * float(np.log(np.diag(basis.triangle)).sum())
 
-        def objective(roots: list[Floats], fixed: Floats) -> Evaluation:
+        def evaluate(roots: list[Floats], fixed: Floats, cases: Integers) -> Evaluation:
+            # Each point has the columns of X, then its own response.
+            own = np.column_stack([np.tile(np.arange(rank), (len(cases), 1)), rank + cases])
+            gathered = [np.ascontiguousarray(np.moveaxis(each[own], 1, -1)) for each in sums]
+            reduced = np.tile(np.eye(rank + 1), (len(cases), 1, 1))
+            reduced[:, rank, rank] = squares[cases]
             modes: list[Floats] = []
             scores: list[Floats] = []
             information: list[Floats] = []
-            deviance, reduced, wiggles = -self._log_weights, moments, None
+            deviance, wiggles = np.full(len(cases), -self._log_weights), None
             if roots:
                 elimination = Elimination(self._layout, self._products, roots)
                 modes, scores = elimination.solve(gathered)
                 information, covariance = elimination.information()
-                wiggles = self._layout.wiggles(covariance, [part[:, :, :-1] for part in modes])
+                wiggles = self._layout.wiggles(covariance, [part[..., :-1] for part in modes])
                 deviance += elimination.log_determinant
-            for sums, solved in zip(gathered, modes, strict=True):
-                reduced = reduced - sums.reshape(-1, rank + 1).T @ solved.reshape(-1, rank + 1)
-            factor = np.linalg.cholesky(reduced)
-            precision = reduced[:rank, :rank]
-            estimates = np.linalg.solve(precision, reduced[:rank, rank])
-            variance = factor[rank, rank] ** 2 / freedom
-            deviance += freedom * (1 + np.log(2 * np.pi * variance))
-            if reml:
-                deviance += 2 * np.log(np.diag(factor)[:rank]).sum() + rescaling
+            for summed, solved in zip(gathered, modes, strict=True):
+                reduced -= _by_effect(summed).mT @ _by_effect(solved)
+            precision, pulled = reduced[:, :rank, :rank], reduced[:, :rank, rank]
+            inverse, log_determinant = invert(precision)
+            estimates = np.matvec(inverse, pulled)
+            variance = (reduced[:, rank, rank] - np.vecdot(pulled, estimates)) / freedom
+            deviance += freedom * (1 + np.log(2 * np.pi * np.where(variance > 0, variance, np.nan)))
+            deviance += reml * (log_determinant + rescaling)
 
             # ∂/∂Σ = Σ over levels of Z'V⁻¹Z − ss'/σ², where s = Z'V⁻¹(y − Xβ).
-            contrast = np.append(-estimates, 1.0)
+            contrast = np.column_stack([-estimates, np.ones(len(cases))])
             slopes = []
             for blocks, score in zip(information, scores, strict=True):
                 pull = _combine(score, contrast)
-                slope = blocks.sum(axis=0) - pull.T @ pull / variance
+                slope = blocks.sum(axis=1) - pull.mT @ pull / variance[:, None, None]
                 if reml:
-                    whitened = score[:, :, :rank] @ np.linalg.inv(factor[:rank, :rank]).T
-                    slope -= np.tensordot(whitened, whitened, axes=([0, 2], [0, 2]))
+                    of_fixed = score[..., :rank].swapaxes(1, 2)
+                    slope -= flat(of_fixed @ inverse[:, None]) @ flat(of_fixed).mT
                 slopes.append(slope)
             return Evaluation(
-                float(deviance),
+                deviance,
                 slopes,
                 information,
                 [_combine(solved, contrast) for solved in modes],
-                estimates + least_squares,
+                estimates + least_squares[cases],
                 precision,
-                variance=float(variance),
+                gradient=np.empty(fixed.shape),
+                variance=variance,
                 wiggles=wiggles,
             )
 
-        profiled = np.empty(0)
-        variation: Floats = np.empty((0, rank, rank))
-        if self._effects.terms:
-            search = Search(self._effects, objective)
-            point, converged = search.best(profiled, start.roots if start else None)
-            if tests:
-                variation = _variation(*search.curvature(point, 1e-4))
-        else:
-            point, converged = Point([], profiled, objective([], profiled)), True
-        fit = Fit.at(point, converged, basis, self._effects, point.value.covariance, scaled=True)
-        if not tests:
-            return fit
-        # σ² is profiled out of the search. Alone, it is a χ² with `freedom` degrees of freedom.
-        variation = np.concatenate([variation, [point.value.covariance / freedom**0.5]])
-        return replace(fit, variation=basis.to_columns(point.value.estimates, variation)[1])
+        return Surface(self._effects, evaluate, self._points_at_once)
 
 
 def _variation(hessian: Floats, changes: Floats) -> Floats:
@@ -139,9 +148,13 @@ def _variation(hessian: Floats, changes: Floats) -> Floats:
     An axis on which the deviance doesn't rise, as in a singular fit, is left out.
     """
     curvatures, axes = np.linalg.eigh(hessian)
-    rising = curvatures > 1e-8
-    return np.tensordot((axes[:, rising] / np.sqrt(curvatures[rising])).T, changes, 1)
+    scaled = axes / np.sqrt(np.where(curvatures > 1e-8, curvatures, np.inf))[:, None]
+    return (scaled.mT @ flat(changes)).reshape(changes.shape)
+
+
+def _by_effect(by_level: Floats) -> Floats:
+    return by_level.reshape(len(by_level), -1, by_level.shape[-1])
 
 
 def _combine(by_column: Floats, weights: Floats) -> Floats:
-    return (by_column.reshape(-1, len(weights)) @ weights).reshape(by_column.shape[:2])
+    return np.matvec(_by_effect(by_column), weights).reshape(by_column.shape[:-1])

@@ -1,288 +1,201 @@
-"""Minimise a deviance over covariance matrices, with its exact gradient.
+"""Minimise a deviance over covariance matrices, with its exact gradient, from many points at once.
 
-Each term's relative covariance is Σ = Λ² for a symmetric Λ, whose entries are free, so a singular
-Σ is an ordinary point and not a bound. Steps are BFGS updates on top of the expected information.
-A point counts as a minimum only if ∂deviance/∂Σ is positive semi-definite there, that is, if no
-variance wants to grow; a search over Λ alone can stall where one does.
+Steps are BFGS updates on top of the expected information. A point counts as a minimum only if
+∂deviance/∂Σ is positive semi-definite there, that is, if no variance wants to grow; a search over Λ
+alone can stall where one does. Each point takes the steps that it would take alone.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from functools import cache
+from collections.abc import Sequence
 
 import numpy as np
 
-from featurestore.arrays import Floats
-from featurestore.statistics.mixed.effects import RandomEffects
+from featurestore.arrays import Floats, Integers, Mask
+from featurestore.statistics.mixed.points import (
+    Points,
+    Surface,
+    coordinates,
+    directions,
+    fisher,
+    spectral,
+)
 
 TOLERANCE = 1e-9  # deviance that a further step is expected to gain
 STALLED = 1e-4  # the same, accepted where rounding stops the line search
 ITERATIONS = 300
 RESTARTS = 6
-SMALLEST_ROOT = 1e-7  # keeps Λ invertible; a variance of 1e-14 changes nothing
+OTHER_STARTS = (0.03, 1.0, 5.0)  # multiples of I
+
+History = list[tuple[Floats, Floats]]  # steps, and the changes of gradient; 0 where forgotten
 
 
-@dataclass
-class Evaluation:
-    """The deviance at a point, and its derivatives."""
+def minimize(
+    surface: Surface, fixed: Floats, start: Sequence[Floats] | None, thorough: bool
+) -> tuple[Points, Mask]:
+    """For each case, the lowest minimum found and whether the search converged there.
 
-    deviance: float
-    slopes: list[Floats]  # ∂deviance/∂Σ, by grouping
-    information: list[Floats]  # each level's block of Z'V⁻¹Z, by grouping
-    modes: list[Floats]  # of the random effects
-    estimates: Floats  # of the fixed effects, in their basis
-    precision: Floats  # X'V⁻¹X
-    gradient: Floats = field(default_factory=lambda: np.empty(0))  # by unprofiled fixed effects
-    variance: float = 1.0  # σ²
-    wiggles: Floats | None = None  # see Layout.wiggles
+    `fixed` has a row for each case, and `start` is a related model's Λ. With few rows, or few
+    levels, the deviance can have several minima, so a `thorough` search has several starts.
+    """
+    eyes = [np.eye(part.width) for part in surface.effects.components]
+    starts = [[0.5 * eye for eye in eyes]]
+    if start is not None:
+        starts = [[root + 1e-4 * eye for root, eye in zip(start, eyes, strict=True)]]
+    groupings = surface.effects.groupings
+    if thorough and len(groupings[0].codes) <= 2_000 and sum(g.size for g in groupings) <= 500:
+        starts += [[scale * eye for eye in eyes] for scale in OTHER_STARTS]
+    which, cases = np.divmod(np.arange(len(starts) * len(fixed)), len(fixed))
+    roots = [np.array(of_term)[which] for of_term in zip(*starts, strict=True)]
+    points = surface.at(cases, surface.position_of(roots, fixed[cases]))
+    usable = np.isfinite(points.value.deviance)
+    if not usable[: len(fixed)].all():
+        raise np.linalg.LinAlgError("rounding left the random effects' matrix indefinite")
 
-    @property
-    def covariance(self) -> Floats:
-        """Of the fixed effects, were the variances known."""
-        return self.variance * np.linalg.inv(self.precision)
-
-
-Objective = Callable[[list[Floats], Floats], Evaluation]
-
-
-@cache
-def directions(width: int) -> Floats:
-    """An orthonormal basis of the symmetric matrices."""
-    rows, columns = np.tril_indices(width)
-    basis = np.zeros((len(rows), width, width))
-    basis[np.arange(len(rows)), rows, columns] = basis[np.arange(len(rows)), columns, rows] = 1
-    return basis / np.sqrt(basis.sum(axis=(1, 2), keepdims=True))
-
-
-def _spectral(matrix: Floats, function: Callable[[Floats], Floats]) -> Floats:
-    if len(matrix) == 1:
-        return function(matrix)
-    values, vectors = np.linalg.eigh(matrix)
-    return (vectors * function(values)) @ vectors.T
+    search = _Search(surface, points[usable])
+    if start is None:
+        search.approach(np.arange(len(fixed)))
+    converged, found = search.finish(), search.points
+    order = np.lexsort([found.value.deviance - 1e-6 * converged, found.cases])
+    best = order[np.unique(found.cases[order], return_index=True)[1]]
+    return found[best], converged[best]
 
 
 def _root(covariance: Floats) -> Floats:
-    return _spectral(covariance, lambda values: np.sqrt(np.maximum(values, 0)))
+    return spectral(covariance, lambda values: np.sqrt(np.maximum(values, 0)))
 
 
-def _fisher(information: Floats, changes: Floats) -> Floats:
-    """Σ over levels of tr(T dΣa T dΣb): the expected Hessian, were the levels independent."""
-    width = information.shape[1]
-    flat = information.reshape(len(information), -1)
-    moments = (flat.T @ flat).reshape((width,) * 4).transpose(1, 2, 0, 3).reshape(width**2, -1)
-    steps = changes.reshape(len(changes), -1)
-    return steps @ moments @ steps.T
+def _along(vectors: Floats, information: Floats) -> tuple[Floats, Floats]:
+    """The change of Σ that adds variance along each vector, and its expected curvature."""
+    change = vectors[:, :, None] * vectors[:, None]
+    return change, fisher(information, change[:, None])[:, 0, 0]
 
 
-@dataclass(frozen=True)
-class Point:
-    roots: list[Floats]  # Λ, by term
-    fixed: Floats
-    value: Evaluation
+class _Search:
+    """It moves its `points` downhill. `rows` are the places of those that are still moving."""
 
+    def __init__(self, surface: Surface, points: Points) -> None:
+        self.surface, self.points = surface, points
 
-class Search:
-    """The minimisation of one objective."""
+    def _move(self, rows: Integers, position: Floats, gain: Floats | float) -> Mask:
+        """Go to each position whose deviance is lower by more than `gain`. Returns which are."""
+        if not len(rows):
+            return np.zeros(0, dtype=bool)
+        tried = self.surface.at(self.points.cases[rows], position)
+        better = tried.value.deviance < self.points.value.deviance[rows] - gain
+        self.points[rows[better]] = tried[better]
+        return better
 
-    def __init__(self, effects: RandomEffects, objective: Objective) -> None:
-        self._effects, self._objective = effects, objective
-
-    def at(self, roots: Sequence[Floats], fixed: Floats) -> Point:
-        invertible = [
-            _spectral(root, lambda values: np.maximum(np.abs(values), SMALLEST_ROOT))
-            for root in roots
-        ]
-        value = self._objective(self._effects.by_grouping(invertible), fixed)
-        return Point(list(roots), fixed, value)
-
-    def _try(self, roots: Sequence[Floats], fixed: Floats, ceiling: float) -> Point | None:
-        """The point, if its deviance can be computed and lies below the ceiling."""
-        try:
-            with np.errstate(all="ignore"):
-                point = self.at(roots, fixed)
-        except np.linalg.LinAlgError:
-            return None
-        return point if point.value.deviance < ceiling else None
-
-    def _terms(self, point: Point) -> list[tuple[Floats, Floats, Floats]]:
-        """Each term's Λ, ∂deviance/∂Σ and blocks of information."""
-        value = point.value
-        return [
-            (
-                root,
-                value.slopes[part.grouping][part.span, part.span],
-                value.information[part.grouping][:, part.span, part.span],
-            )
-            for root, part in zip(point.roots, self._effects.components, strict=True)
-        ]
-
-    def moved(self, point: Point, step: Floats) -> tuple[list[Floats], Floats]:
-        roots: list[Floats] = []
-        start = 0
-        for root in point.roots:
-            basis = directions(len(root))
-            roots.append(root + basis.T @ step[start : start + len(basis)])
-            start += len(basis)
-        return roots, point.fixed + step[start:]
-
-    def derivatives(self, point: Point) -> tuple[Floats, Floats]:
-        """The gradient by Λ and the fixed effects, and a positive guess at the Hessian."""
-        gradients: list[Floats] = []
-        blocks: list[Floats] = []
-        for root, slope, information in self._terms(point):
-            basis = directions(len(root))
-            changes = basis @ root + root @ basis
-            gradients.append(changes.reshape(len(basis), -1) @ slope.ravel())
-            bent = (basis @ _spectral(slope, np.abs)).reshape(len(basis), -1)
-            bending = 2 * bent @ basis.reshape(len(basis), -1).T
-            blocks.append(_fisher(information, changes) + bending + 1e-10 * np.eye(len(basis)))
-        if len(point.fixed):
-            gradients.append(point.value.gradient)
-            blocks.append(2 * point.value.precision)
-        gradient = np.concatenate(gradients)
-        hessian, start = np.zeros((len(gradient),) * 2), 0
-        for block in blocks:
-            hessian[start : start + len(block), start : start + len(block)] = block
-            start += len(block)
-        return gradient, hessian
-
-    def curvature(self, point: Point, stride: float) -> tuple[Floats, Floats]:
-        """The Hessian, and the derivatives of the fixed effects' covariance, by differences.
-
-        Each parameter moves by `stride` times a guess at its standard error.
-        """
-        gradient, guess = self.derivatives(point)
-        units = 1 / np.sqrt(np.maximum(np.diag(guess), 1e-4))
-        covariance, columns, changes = point.value.covariance, [], []
-        for step in np.diag(stride * units):
-            moved = self.at(*self.moved(point, step))
-            columns.append((self.derivatives(moved)[0] - gradient) / step.sum())
-            changes.append((moved.value.covariance - covariance) / step.sum())
-        return (np.array(columns) + np.array(columns).T) / 2, np.array(changes)
-
-    def approach(self, point: Point) -> Point:
+    def approach(self, rows: Integers) -> None:
         """Fisher scoring in Σ, which crosses orders of magnitude in a step or two."""
         for _ in range(3):
-            roots = []
-            for root, slope, information in self._terms(point):
-                basis = directions(len(root))
-                gradient = basis.reshape(len(basis), -1) @ slope.ravel()
-                step = np.linalg.lstsq(_fisher(information, basis), gradient)[0]
+            before, roots = self.points[rows], []
+            for root, slope, information in self.surface.terms(before):
+                basis = directions(root.shape[-1])
+                step = np.matvec(np.linalg.pinv(fisher(information, basis)), coordinates(slope))
                 floor = root @ root / 100
-                above = _root(root @ root - basis.T @ step - floor)
+                above = _root(root @ root - np.tensordot(step, basis, 1) - floor)
                 roots.append(_root(floor + above @ above))
-            fixed = point.fixed
-            if len(fixed):
-                fixed = fixed - np.linalg.solve(2 * point.value.precision, point.value.gradient)
-            better = self._try(roots, fixed, point.value.deviance)
-            if better is None:
+            fixed, value = self.surface.fixed_of(before), before.value
+            if fixed.size:
+                fixed = fixed - _solve(2 * value.precision, value.gradient)
+            self._move(rows, self.surface.position_of(roots, fixed), 0)
+            if not len(rows := rows[value.deviance - self.points.value.deviance[rows] >= 1]):
                 break
-            gain, point = point.value.deviance - better.value.deviance, better
-            if gain < 1:
-                break
-        return point
 
-    def _descend(self, point: Point) -> tuple[Point, bool]:
-        history: list[tuple[Floats, Floats]] = []
-        gradient, hessian = self.derivatives(point)
-        # Below this, a gain is lost in the rounding of the deviance itself.
-        tolerance = max(TOLERANCE, 1e-14 * abs(point.value.deviance))
-        for _ in range(ITERATIONS):
-            step = -_quasi_newton(gradient, hessian, history)
-            expected = -float(gradient @ step)
-            if expected < 2 * tolerance:
-                return point, True
-            better = None
-            for length in 0.3 ** np.arange(3 if expected < STALLED else 12):
-                ceiling = point.value.deviance - 1e-4 * length * expected
-                if better := self._try(*self.moved(point, length * step), ceiling):
-                    break
-            if better is None:
-                if expected < STALLED or not history:
-                    return point, expected < STALLED
-                history.clear()
-                continue
-            point, previous = better, gradient
-            gradient, hessian = self.derivatives(point)
-            if (gradient - previous) @ step > 0:
-                history.append((length * step, gradient - previous))
-                del history[: -max(4, 2 * len(step))]
-            else:
-                history.clear()
-        return point, False
-
-    def _escape(self, point: Point) -> Point | None:
-        """A lower point reached by adding variance in the direction that most wants it."""
-        for index, (root, slope, information) in enumerate(self._terms(point)):
-            values, vectors = np.linalg.eigh(slope)
-            change = np.outer(vectors[:, 0], vectors[:, 0])
-            curvature = float(_fisher(information, change[None])[0, 0]) + 1e-12
-            if values[0] >= 0 or values[0] ** 2 / curvature < 1e-6:
-                continue
-            for length in (1, 0.1, 0.01):
-                roots = list(point.roots)
-                roots[index] = _root(root @ root - length * values[0] / curvature * change)
-                if better := self._try(roots, point.fixed, point.value.deviance - 1e-7):
-                    return better
-        return None
-
-    def _settle(self, point: Point) -> Point:
-        """Set to exactly zero the variances that the search was only creeping towards it."""
-        roots, changed = [], False
-        for root, slope, information in self._terms(point):
-            values, vectors = np.linalg.eigh(root)
-            for index, vector in enumerate(vectors.T):
-                variance, push = values[index] ** 2, vector @ slope @ vector
-                curvature = _fisher(information, np.outer(vector, vector)[None])[0, 0]
-                overshoots = push > variance * curvature and push * variance < STALLED
-                if overshoots or variance < 1e-10 or not curvature:
-                    values[index], changed = 0, True
-            roots.append((vectors * np.abs(values)) @ vectors.T)
-        if changed:
-            return self._try(roots, point.fixed, point.value.deviance + 1e-6) or point
-        return Point(roots, point.fixed, point.value)
-
-    def minimize(self, point: Point) -> tuple[Point, bool]:
-        """The minimum downhill of a point, and whether the search converged."""
+    def finish(self) -> Mask:
+        """Go to the minimum downhill of each point. Returns where the search converged."""
+        rows = np.arange(len(self.points.cases))
+        converged = np.zeros(len(rows), dtype=bool)
         for _ in range(RESTARTS):
-            point, converged = self._descend(point)
-            better = self._escape(point)
-            if better is None:
-                return self._settle(point), converged
-            point = better
-        return self._settle(point), False
+            converged[rows] = self._descend(rows)[rows]
+            if not len(rows := self._escape(rows)):
+                break
+        converged[rows] = False
+        self._settle()
+        return converged
 
-    def best(self, fixed: Floats, start: Sequence[Floats] | None = None) -> tuple[Point, bool]:
-        """The lowest minimum found, from a related model's Λ if one is given.
+    def _descend(self, rows: Integers) -> Mask:
+        deviance, history = self.points.value.deviance, History()
+        converged = np.zeros(len(deviance), bool)
+        gradient = self.surface.gradient(self.points[rows])
+        # Below this, a gain is lost in the rounding of the deviance itself.
+        tolerance = np.maximum(TOLERANCE, 1e-14 * np.abs(deviance))
+        for _ in range(ITERATIONS):
+            step = -_quasi_newton(gradient, self.surface.hessian_guess(self.points[rows]), history)
+            expected = -np.vecdot(gradient, step)
+            length = self._line_search(rows, step, expected, expected >= 2 * tolerance[rows])
+            # Where no step helps, one more try is made without the history.
+            has_history = history[-1][0].any(axis=1) if history else False
+            going = (length > 0) | ((expected >= STALLED) & has_history)
+            converged[rows] = ~going & (expected < np.maximum(STALLED, 2 * tolerance[rows]))
+            if not going.any():
+                break
+            rows, step, previous = rows[going], (length[:, None] * step)[going], gradient[going]
+            gradient = self.surface.gradient(self.points[rows])
+            kept = np.vecdot(gradient - previous, step)[:, None] > 0
+            history = [*((s[going], c[going]) for s, c in history), (step, gradient - previous)]
+            history = [(s * kept, c * kept) for s, c in history[-max(4, 2 * step.shape[1]) :]]
+        return converged
 
-        With few rows, or few levels, the deviance can have several minima. Such fits are cheap,
-        so they are run from several starts.
-        """
-        eyes = [np.eye(part.width) for part in self._effects.components]
-        if start is None:
-            first = self.approach(self.at([0.5 * eye for eye in eyes], fixed))
-        else:
-            first = self.at(
-                [root + 1e-4 * eye for root, eye in zip(start, eyes, strict=True)], fixed
+    def _line_search(self, rows: Integers, step: Floats, expected: Floats, left: Mask) -> Floats:
+        """Take those that are `left` as far as helps. Returns the share of each step taken."""
+        lengths = np.zeros(len(rows))
+        for tries, length in enumerate(0.3 ** np.arange(12), 1):
+            position = self.points.position[rows[left]] + length * step[left]
+            lengths[left] = length * self._move(
+                rows[left], position, 1e-4 * length * expected[left]
             )
-        results = [self.minimize(first)]
-        groupings = self._effects.groupings
-        if len(groupings[0].codes) <= 2_000 and sum(g.size for g in groupings) <= 500:
-            for scale in (0.03, 1.0, 5.0):
-                if point := self._try([scale * eye for eye in eyes], fixed, np.inf):
-                    results.append(self.minimize(point))
-        return min(results, key=lambda result: result[0].value.deviance - 1e-6 * result[1])
+            left = left & (lengths == 0) & ((expected >= STALLED) | (tries < 3))
+            if not left.any():
+                break
+        return lengths
+
+    def _escape(self, rows: Integers) -> Integers:
+        """Add variance in the direction that most wants it. Returns the rows that this lowered."""
+        before, moved = self.points[rows], np.zeros(len(rows), dtype=bool)
+        for index, (root, slope, information) in enumerate(self.surface.terms(before)):
+            values, vectors = np.linalg.eigh(slope)
+            change, curvature = _along(vectors[:, :, 0], information)
+            amount = -values[:, 0] / (curvature + 1e-12)
+            wanting = (amount > 0) & (-values[:, 0] * amount >= 1e-6)
+            for length in (1, 0.1, 0.01) if wanting.any() else ():
+                roots, left = list(before.roots), wanting & ~moved
+                roots[index] = _root(root @ root + length * amount[:, None, None] * change)
+                position = self.surface.position_of(roots, self.surface.fixed_of(before))
+                moved[left] = self._move(rows[left], position[left], 1e-7)
+        return rows[moved]
+
+    def _settle(self) -> None:
+        """Set to exactly zero the variances that the search was only creeping towards it."""
+        points, roots, changed = self.points, [], np.zeros(len(self.points.cases), dtype=bool)
+        for root, slope, information in self.surface.terms(points):
+            values, vectors = np.linalg.eigh(root)
+            for value, vector in zip(values.T, np.moveaxis(vectors, -1, 0), strict=True):
+                variance, push = value**2, np.vecdot(vector, np.matvec(slope, vector))
+                curvature = _along(vector, information)[1]
+                overshoots = (push > variance * curvature) & (push * variance < STALLED)
+                changed |= (is_zero := overshoots | (variance < 1e-10) | (curvature == 0))
+                value[is_zero] = 0
+            roots.append((vectors * np.abs(values)[:, None]) @ vectors.mT)
+        position = self.surface.position_of(roots, self.surface.fixed_of(points))
+        # The signs of Λ's eigenvalues change no deviance.
+        points.roots = [spectral(root, np.abs) for root in points.roots]
+        points.position = self.surface.position_of(points.roots, self.surface.fixed_of(points))
+        self._move(np.flatnonzero(changed), position[changed], -1e-6)
 
 
-def _quasi_newton(
-    gradient: Floats, hessian: Floats, history: Sequence[tuple[Floats, Floats]]
-) -> Floats:
+def _solve(matrices: Floats, vectors: Floats) -> Floats:
+    return np.linalg.solve(matrices, vectors[..., None])[..., 0]
+
+
+def _quasi_newton(gradient: Floats, hessian: Floats, history: History) -> Floats:
     """H⁻¹g by the two-loop recursion of L-BFGS, starting from the given Hessian."""
+    scales = [np.vecdot(step, change) for step, change in history]
+    scaled = [(s, c, np.where(n > 0, n, np.inf)) for (s, c), n in zip(history, scales, strict=True)]
     weights = []
-    for step, change in reversed(history):
-        weights.append(step @ gradient / (step @ change))
-        gradient = gradient - weights[-1] * change
-    direction = np.linalg.solve(hessian, gradient)
-    for (step, change), weight in zip(history, reversed(weights), strict=True):
-        direction = direction + step * (weight - change @ direction / (step @ change))
+    for step, change, scale in reversed(scaled):
+        weights.append(np.vecdot(step, gradient) / scale)
+        gradient = gradient - weights[-1][:, None] * change
+    direction = _solve(hessian, gradient)
+    for (step, change, scale), weight in zip(scaled, reversed(weights), strict=True):
+        direction = direction + step * (weight - np.vecdot(change, direction) / scale)[:, None]
     return direction

@@ -74,7 +74,7 @@ class PowerOptions(Origin, ModelOptions):
 
     def request(self) -> Request:
         shared = {field.name: getattr(self, field.name) for field in fields(ModelOptions)}
-        return Request(**shared, reml=self.family.lower() == "gaussian")
+        return Request(**shared, reml=self.distribution.has_residual_variance)
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ def _designs(options: PowerOptions, model: Model, truth: Fit, tested: str) -> li
             design = with_sizes(model, sizes, tested)
             for term in design.random:
                 if not term.smooth:
-                    check_identifiable(term, "gaussian" if model.trials is None else "binomial")
+                    check_identifiable(term, model.family)
             p, singular = simulated_tests(
                 design, truth, tested, options.simulations, options.seed, advance
             )
@@ -148,9 +148,7 @@ def power(options: PowerOptions) -> Power:
     with recorded_warnings() as warnings, one_thread():
         rows = Rows(request, options, "power")
         sample = request.sample(rows.source)
-        [model] = build_models(request.formulas, sample, request.family)
-        if model.trials is not None and (model.trials % 1).any():
-            raise FeaturestoreError("To simulate outcomes, --weights must be numbers of trials.")
+        [model] = build_models(request.formulas, sample, request.distribution)
         fit = Fitter([model]).fit(model, reml=request.reml, tests=True)
         tested, summary = (
             _coefficient(options.term, model, fit, sample),

@@ -22,7 +22,7 @@ def power_tables(results: Mapping[str, Any]) -> dict[str, Rows]:
 
 def power_notes(results: Mapping[str, Any]) -> list[str]:
     """What a reader needs in order to take the table rightly."""
-    test = "Wald's z" if results["family"] == "binomial" else "REML, Satterthwaite's df"
+    test = "REML, Satterthwaite's df" if results["method"] == "REML" else "Wald's z"
     estimate = results["model"]["terms"][results["term"]]
     notes = [
         f"Power is the share of {results['simulations']:,} simulated studies with p < "

@@ -51,7 +51,7 @@ def score_candidates(
     sample = request.sample(source)
     note(f"Fitting {len(candidates):,} models on {sample.rows:,} rows")
     place = place[sample.kept]
-    [model] = build_models(request.formulas, sample, request.family)
+    [model] = build_models(request.formulas, sample, request.distribution)
     fitter = Fitter([model])
     first = previous = fitter.fit(model)
     t, aic = np.full((2, len(candidates)), np.nan)

@@ -14,7 +14,7 @@ from featurestore.errors import FeaturestoreError, choose
 from featurestore.options import Option, PathLike, flag_of, takes
 from featurestore.predictors.base import words_of
 from featurestore.progress import note, recorded_warnings, warn
-from featurestore.statistics.comparisons.request import Request
+from featurestore.statistics.comparisons.request import FAMILY, Request
 from featurestore.statistics.correlation import FEWEST_WORDS, correlations
 from featurestore.statistics.mixed.threads import one_thread
 from featurestore.statistics.sources import filters, word_values
@@ -68,7 +68,7 @@ class SweepOptions(ModelSweep, VectorSweep, NgramSweep):
         str | None, Option(f"What to correlate with. Default: {word_values.DEFAULT_CLOZE}.")
     ] = None
     baseline: Annotated[str | None, Option("The formula that each setting is added to.")] = None
-    family: Annotated[str, Option("The baseline's: gaussian or binomial.")] = Request.family
+    family: Annotated[str, FAMILY] = Request.family
     center: Annotated[bool, Option("Centre the baseline's terms.")] = False
     where: Annotated[str | None, Option("Which rows, as a condition in SQL.")] = None
     name: Annotated[str | None, Option("The name to store the run under.")] = None
