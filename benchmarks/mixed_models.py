@@ -24,7 +24,8 @@ import duckdb
 import numpy as np
 
 from featurestore.readers.tables import read_table
-from featurestore.statistics.comparisons.comparison import Request, run_comparison
+from featurestore.statistics.comparisons.comparison import run_comparison
+from featurestore.statistics.comparisons.request import Request
 from featurestore.statistics.sources.table_source import table_source
 from featurestore.store.base.quoting import literal
 

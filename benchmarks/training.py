@@ -8,8 +8,9 @@ Each builds what it needs, then prints its tables with the wall and CPU time of 
 import argparse
 import time
 
-import featurestore
 from featurestore.commands.train import print_training
+
+import featurestore
 
 FIRST_GROUPS = "raw,frequencies"
 PAPER = "raw,frequencies,linguistic,complexity"

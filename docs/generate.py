@@ -9,7 +9,7 @@ from typing import Any
 import typer
 
 from featurestore.commands.app import create_app
-from featurestore.commands.listing import COMMANDS
+from featurestore.listing import COMMANDS
 from featurestore.store.base.sql_files import view_files
 
 DOCS = Path(__file__).parent

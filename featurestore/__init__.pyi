@@ -14,9 +14,9 @@ from .ingest.norms.ingestion import ingest_norms as ingest_norms
 from .ingest.readings.ingestion import ingest_readings as ingest_readings
 from .ingest.texts.ingestion import ingest_text as ingest_text
 from .pipeline.build import build as build
-from .pipeline.describe import describe as describe
 from .pipeline.export import export as export
 from .pipeline.removal import remove as remove
+from .pipeline.study import run_study as run_study
 from .predictors.base import Column as Column
 from .predictors.base import Predictor as Predictor
 from .predictors.base import run_predictor as run_predictor
@@ -33,13 +33,14 @@ from .predictors.syntax.stanza import annotate_stanza as annotate_stanza
 from .predictors.transformer import score_lm as score_lm
 from .predictors.transformer.encoder import score_encoder as score_encoder
 from .predictors.transformer.masked import score_masked as score_masked
+from .presentation.result import Result as Result
 from .report.page import write_report as write_report
 from .report.scanpath import plot_scanpath as plot_scanpath
 from .statistics.agreement import agreement as agreement
 from .statistics.comparisons.compare import compare as compare
+from .statistics.descriptives.describe import describe as describe
 from .statistics.descriptives.residuals import residualize as residualize
 from .statistics.power.power import power as power
-from .statistics.study import run_study as run_study
 from .statistics.sweeps.sweep import sweep as sweep
 from .store.checking import check as check
 from .store.handle import Store as Store

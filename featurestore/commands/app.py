@@ -10,9 +10,9 @@ from typing import Annotated
 import typer
 
 from featurestore import __version__
-from featurestore.commands.listing import COMMANDS, GROUPS
 from featurestore.commands.parameters import command_for
 from featurestore.errors import FeaturestoreError
+from featurestore.listing import COMMANDS, GROUPS
 
 
 def _show_version(wanted: bool) -> None:
@@ -43,10 +43,9 @@ def create_app(arguments: Sequence[str] | None = None) -> typer.Typer:
         if group not in groups:
             groups[group] = typer.Typer(help=GROUPS[group], no_args_is_help=True)
             app.add_typer(groups[group], name=group)
-        function, summary = COMMANDS[name]
         only_listed = arguments is not None and not named
-        command = (lambda: None) if only_listed else command_for(name, function)
-        groups[group].command(verb, help=summary)(command)
+        command = (lambda: None) if only_listed else command_for(name)
+        groups[group].command(verb, help=COMMANDS[name][1])(command)
     return app
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from featurestore.options import Json
@@ -21,7 +22,7 @@ def print_table(
     rows: Sequence[Mapping[str, Any]], title: str | None = None, digits: int = 3
 ) -> None:
     """Print rows as aligned columns, with `digits` decimals."""
-    from featurestore.report.tables import as_text
+    from featurestore.presentation.tables import as_text
 
     print((f"{title}\n" if title else "") + as_text(rows, digits))
 
@@ -42,9 +43,21 @@ def print_outcome(outcome: "Outcome", as_json: bool = False) -> None:
             print(f"  {key.replace('_', ' ')}: {_brief(value)}")
 
 
-def outcome_command(call: Callable[[], "Outcome"], json: Json = False) -> None:
-    """The command of a function that runs one step."""
-    print_outcome(call(), json)
+def outcome_command(call: Callable[[], "Outcome | list[Outcome]"], json: Json = False) -> None:
+    """The command of a function that runs steps."""
+    for outcome in done if isinstance(done := call(), list) else [done]:
+        print_outcome(outcome, json)
+
+
+def printing(show: Callable[[Any], None], call: Callable[[], object], json: Json = False) -> None:
+    """The command of a function whose value `show` prints."""
+    value = call()
+    if json:
+        print_json(
+            {"output": value} if isinstance(value, Path) else getattr(value, "__dict__", value)
+        )
+    else:
+        show(value)
 
 
 def _coverage(shares: Mapping[str, float]) -> dict[str, str]:

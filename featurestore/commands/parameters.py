@@ -1,8 +1,8 @@
 """From the options that a public function declares to a Typer command.
 
-A command that shows more than a step's outcome has a module of its name, or its group's, whose
-`command` gets the call, ready to make. Its other parameters are options that only the command line
-has.
+A step's outcome and a `Result` show themselves, and other values have `PRINTERS`. A command with
+options that only the command line has is a module of its name, or its group's, whose `command`
+gets the call, ready to make.
 """
 
 import importlib
@@ -17,20 +17,28 @@ from typing import Annotated, Any, Union, get_args, get_origin
 
 import typer
 
-import featurestore
-from featurestore.commands.output import outcome_command
+from featurestore.commands.output import outcome_command, printing
+from featurestore.commands.printers import PRINTERS
 from featurestore.errors import FeaturestoreError
+from featurestore.listing import function_of
 from featurestore.options import Argument, Option, flag_of
 
 _LAST = ("corpus", "db", "data", "json")
 
 
-def command_for(name: str, function_name: str) -> Callable[..., None]:
-    """The function that Typer reads a command's options from, and calls."""
-    modules = (f"{__package__}.{own}" for own in (name.replace(" ", "_"), name.split()[0]))
+def _showing(name: str, function: Callable[..., object]) -> Callable[..., object]:
+    if name in PRINTERS:
+        return partial(printing, PRINTERS[name])
+    is_analysis = hasattr(inspect.signature(function).return_annotation, "tables")
+    modules = (f"{__package__}.{own}" for own in [name.split()[0]] + ["analysis"] * is_analysis)
     module = next(filter(find_spec, modules), None)
-    show = importlib.import_module(module).command if module else outcome_command
-    function = getattr(featurestore, function_name)
+    return importlib.import_module(module).command if module else outcome_command
+
+
+def command_for(name: str) -> Callable[..., None]:
+    """The function that Typer reads a command's options from, and calls."""
+    function = function_of(name)
+    show = _showing(name, function)
     own = _declared(show)
     declared = _declared(function) | own
 

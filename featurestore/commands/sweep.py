@@ -4,35 +4,28 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-from featurestore.commands.output import print_json, print_table
-from featurestore.errors import choose
+from featurestore.commands import analysis
 from featurestore.options import Json, Option
+from featurestore.presentation.figures import format_of, save_figure
+from featurestore.presentation.result import Result
 from featurestore.progress import note
-from featurestore.store.results import Run
 
 
 def command(
-    call: partial[Run],
+    call: partial[Result],
     plot: Annotated[
         Path | None, Option("The curve's .png, .svg or .pdf. Default: sweep-NAME.png.")
     ] = None,
     no_plot: Annotated[bool, Option("Draw nothing.")] = False,
+    output: analysis.Output = None,
+    plot_format: analysis.PlotFormat = "png",
     json: Json = False,
 ) -> None:
-    from featurestore.report.figures import FORMATS, save_figure
-    from featurestore.report.sweep_curve import sweep_curve
-
     if plot:
-        choose("plot format", plot.suffix.lstrip("."), FORMATS)
-    run = call()
-    if json:
-        print_json(run.results)
-    else:
-        for title, rows in run.tables.items():
-            print_table(rows, title, digits=5)
-        print(f'Stored the curve as the run "{run.name}".')
-    if not no_plot:
-        plain = "".join(c if c.isalnum() or c in "-_" else "-" for c in run.name)
+        format_of(plot)
+    result = analysis.command(call, output, plot_format, json)
+    if not no_plot and (plot or not output):
+        plain = "".join(c if c.isalnum() or c in "-_" else "-" for c in result.name)
         plot = plot or Path(f"sweep-{plain.removeprefix('sweep-')}.png")
-        save_figure(sweep_curve(run.results), plot)
+        save_figure(result.figures["curve"], plot)
         note(f"The curve is drawn in {plot}.")

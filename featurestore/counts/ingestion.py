@@ -35,6 +35,7 @@ from featurestore.readers.language.passages import passages as read_passages
 from featurestore.store import planning
 from featurestore.store.base.connection import Connection, exists, scalar
 from featurestore.store.base.files import digest
+from featurestore.store.kinds import Stage, StepKind
 from featurestore.store.reading import read
 from featurestore.store.tables import steps
 from featurestore.store.tables.ngrams import FIRST_WORD_ID, MAX_ORDER, CountsSource, step_name
@@ -117,6 +118,11 @@ class CountOptions:
     data: Data = None
 
 
+@StepKind(
+    Stage.COUNTS,
+    withdraw=lambda plan, step: plan.counts(step.name.removeprefix(step_name(""))),
+    default_name=lambda name, kind: name,
+)
 @takes(CountOptions)
 def ingest_ngrams(options: CountOptions) -> steps.Outcome:
     """Store the n-gram counts of files, folders, archives or a catalogue name."""
@@ -177,7 +183,7 @@ def _counted_further(db: Db, step: steps.Step) -> steps.Outcome | None:
 
 
 def _digest(step: steps.Step, tokenization: Tokenization) -> str:
-    """Format version 1 counted some languages otherwise, from the same files and settings."""
+    """Other stores keep it too, where no migration reaches, so it changes when the rules do."""
     is_new = has_own_rules(tokenization.language)
     return digest([step.fingerprint, "normal form"]) if is_new else step.fingerprint
 

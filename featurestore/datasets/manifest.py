@@ -9,6 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from featurestore import limits
 from featurestore.errors import FeaturestoreError, choose, suggestion
+from featurestore.listing import SECTIONS
 from featurestore.readers.encoding import read_text
 from featurestore.store.base.location import packaged
 
@@ -16,32 +17,6 @@ Options = dict[str, Any]
 
 RECIPE_FORMAT = 1
 
-# Each kind of section with its public function, whose parameters are the section's keys.
-# They run in this order, as each can need those before it.
-SECTIONS = {
-    "ngrams": "ingest_ngrams",
-    "text": "ingest_text",
-    "readings": "ingest_readings",
-    "fixations": "ingest_fixations",
-    "cloze": "ingest_cloze",
-    "norms": "ingest_norms",
-    "exclude": "exclude",
-    "parser": "train_parser",
-    "annotate.conllu": "annotate_conllu",
-    "annotate.stanza": "annotate_stanza",
-    "annotate.incremental": "annotate_incremental",
-    "score.ngram": "score_ngram",
-    "score.embedding": "score_embedding",
-    "score.lm": "score_lm",
-    "score.masked": "score_masked",
-    "score.encoder": "score_encoder",
-    "score.neighbours": "score_neighbours",
-    "score.plugin": "score_plugin",
-    "sets": "define_set",
-    "residualize": "residualize",
-    "describe": "describe",
-    "compare": "compare",
-}
 _FAMILIES = {kind.partition(".")[0] for kind in SECTIONS if "." in kind}
 
 _Item = TypeVar("_Item")
@@ -71,6 +46,28 @@ class DataFile(BaseModel):
         return name
 
 
+class StudyPlot(BaseModel):
+    """The mean of a column over bins of others."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    name: str = Field(pattern=r"^\w[\w-]{0,79}$")  # of a file, so it can't lead out of its folder
+    column: str
+    against: list[str] = Field(min_length=1, max_length=12)
+    where: str | None = None
+
+
+class StudyPlan(BaseModel):
+    """The analyses that `compare --study` runs and `build` doesn't, and the aliases of all."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    aliases: dict[str, str | list[str]] = {}
+    comparisons: list[Options] = []
+    sweeps: list[Options] = []
+    plots: list[StudyPlot] = []
+
+
 class Manifest(BaseModel):
     """A data set or a study. The options of a step are the arguments of its function."""
 
@@ -93,7 +90,7 @@ class Manifest(BaseModel):
     datasets: list[str] = []  # built first
     files: _OneOrMany[DataFile] = []
     sections: dict[str, _OneOrMany[Options]] = {}  # by kind
-    study: Options = {}  # for `compare --study`
+    study: StudyPlan = StudyPlan()
 
     _path: Path
 
@@ -177,7 +174,8 @@ def _first_problem(error: ValidationError) -> str:
     parts = [part + 1 if isinstance(part, int) else part for part in problem["loc"]]
     key = ".".join(map(str, parts)).removeprefix("sections.")
     if problem["type"] == "extra_forbidden":
-        return f'there is no key "{key}". {suggestion(str(parts[-1]), DataFile.model_fields)}'
+        known = [*DataFile.model_fields, *StudyPlan.model_fields, *StudyPlot.model_fields]
+        return f'there is no key "{key}". {suggestion(str(parts[-1]), known)}'
     return f"{key}: {problem['msg']}."
 
 

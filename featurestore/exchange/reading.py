@@ -28,7 +28,7 @@ from featurestore.store.tables import observations, steps, texts
 from featurestore.store.tables.corpora import get_corpus
 from featurestore.store.tables.ownership import drop_corpus, shared_tables
 from featurestore.store.tables.stored_features import relation_name
-from featurestore.store.upgrading import upgrade_corpus
+from featurestore.store.upgrades.spelling import upgrade_corpus
 from featurestore.store.writing import write
 
 Resource = dict[str, Any]

@@ -1,7 +1,7 @@
 """Exclusions: rules that keep rows out of `readings`. They are counted, and delete nothing."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from typing import Annotated, Any
 
 import duckdb
@@ -14,12 +14,13 @@ from featurestore.ingest.exclusion_rules import (
     accuracies,
     rows_of_rule,
 )
-from featurestore.options import Argument, OnCorpus, Option, PathLike, takes
+from featurestore.options import Argument, OnCorpus, Option, takes
 from featurestore.progress import note, warn
 from featurestore.store import planning
 from featurestore.store.base.connection import Connection, column_types, records, scalar
 from featurestore.store.base.files import digest
 from featurestore.store.base.quoting import identifier, literal
+from featurestore.store.kinds import Stage, StepKind
 from featurestore.store.reading import read
 from featurestore.store.tables import steps
 from featurestore.store.tables.corpora import get_corpus
@@ -46,9 +47,19 @@ class ExcludeOptions(ComputedRules, OnCorpus):
     _: KW_ONLY
     readers: Annotated[Rules, Option("A reader to leave out.", "--reader")] = None
     add: bool = False
-    data: PathLike | None = None
 
 
+def _merged(earlier: dict[str, Any], section: Mapping[str, Any]) -> dict[str, Any]:
+    """`exclude` sets all of a corpus's rules, so a recipe's sections for it make one call."""
+    options = dict(section)
+    computed = {f.name: options.pop(f.name) for f in fields(ComputedRules) if f.name in options}
+    if worded := ComputedRules(**computed).worded():
+        options["rules"] = [*as_list(options.get("rules")), *worded]
+    lists = [key for key in options if key in ("rules", "readers")]
+    return earlier | options | {k: [*earlier.get(k, []), *as_list(options[k])] for k in lists}
+
+
+@StepKind(Stage.RULES, as_section=lambda step: None, merge=_merged)
 @takes(ExcludeOptions)
 def exclude(options: ExcludeOptions) -> Outcome:
     """Set your rules for a whole corpus, or `add` to them. Those of recipes and of files stay.

@@ -1,44 +1,26 @@
 """The groups of options that the ingest commands share."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Annotated, Any
 
-from featurestore.errors import choose
-from featurestore.options import Argument, Data, Files, OnCorpus, Option
+from featurestore.errors import FeaturestoreError, choose
+from featurestore.options import Argument, Files, OnCorpus, Option
+from featurestore.readers.encoding import Encoding
 from featurestore.readers.table import Header
 from featurestore.readers.tables import TableOptions
+from featurestore.store.base.connection import exists
+from featurestore.store.reading import read
+from featurestore.store.tables.corpora import get_corpus
+from featurestore.text.languages import code_pages
 
 Exceptions = Sequence[str | Mapping[str, str | int]]
 InputFiles = Annotated[Files, Argument("Files, folders or archives.")]
 Include = Annotated[str | None, Option("A glob for the files in folders and archives.")]
 Language = Annotated[str | None, Option("The corpus's language code. Default: en.")]
 Discard = Annotated[bool, Option("Drop the readings and answers on words that changed or went.")]
-
-
-@dataclass(frozen=True, kw_only=True)
-class TableFormat:
-    """How a table is read. Whatever is left out is worked out from the file."""
-
-    encoding: Annotated[str | None, Option("Such as cp1252. Default: found from the file.")] = None
-    delimiter: Annotated[str | None, Option("Between cells. Default: found from the file.")] = None
-    decimal: Annotated[str | None, Option("point or comma. Default: found from the file.")] = None
-    sheet: Annotated[str | None, Option("A workbook's sheet, or an R file's data frame.")] = None
-    header: Annotated[
-        Header | None,
-        Option("The names of the columns, with commas, if the file has none.", parse=str),
-    ] = None
-
-    @property
-    def table_options(self) -> TableOptions:
-        """These options as the readers take them."""
-        return TableOptions(
-            encoding=self.encoding,
-            delimiter=self.delimiter,
-            decimal=self.decimal,
-            sheet=self.sheet,
-            header=self.header,
-        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,9 +62,17 @@ class Placing(Rewrites):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Ingest(TableFormat, OnCorpus):
-    """The options of every ingest of tables."""
+class Ingest(OnCorpus):
+    """The options of every ingest of tables. What is left out is worked out from the file."""
 
+    encoding: Annotated[str | None, Option("Such as cp1252. Default: found from the file.")] = None
+    delimiter: Annotated[str | None, Option("Between cells. Default: found from the file.")] = None
+    decimal: Annotated[str | None, Option("point or comma. Default: found from the file.")] = None
+    sheet: Annotated[str | None, Option("A workbook's sheet, or an R file's data frame.")] = None
+    header: Annotated[
+        Header | None,
+        Option("The names of the columns, with commas, if the file has none.", parse=str),
+    ] = None
     columns: Annotated[
         Mapping[str, str] | None,
         Option(
@@ -93,11 +83,30 @@ class Ingest(TableFormat, OnCorpus):
         ),
     ] = None
     dry_run: Annotated[bool, Option("Show how the files would be read, and store nothing.")] = False
-    data: Data = None
+
+    @property
+    def table_options(self) -> TableOptions:
+        """These options as the readers take them."""
+        return TableOptions(
+            encoding=self.encodings,
+            delimiter=self.delimiter,
+            decimal=self.decimal,
+            sheet=self.sheet,
+            header=self.header,
+        )
+
+    @cached_property
+    def encodings(self) -> Encoding:
+        """The one that was named, or else those of the corpus's language."""
+        language = getattr(self, "language", None)
+        if not (self.encoding or language) and exists(self.db):
+            with read(self.db) as connection, suppress(FeaturestoreError):  # it may be a new one
+                language = get_corpus(connection, self.corpus).language
+        return self.encoding or code_pages(language)
 
     def settings(self, *besides: str) -> dict[str, Any]:
         """The options that are set and that decide what is stored, for the step's fingerprint."""
-        left_out = ("files", "corpus", "dry_run", "db", "data", *besides)
+        left_out = ("files", "corpus", "dry_run", "db", "encodings", *besides)
         return {
             key: value
             for key, value in vars(self).items()

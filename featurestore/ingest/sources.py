@@ -1,11 +1,11 @@
 """The files of an ingest, and which rows in the store are each file's own."""
 
 import hashlib
+import io
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import IO, Any, BinaryIO
 
@@ -51,28 +51,12 @@ def read_sources(
     include: str | None,
     sheet: str | None,
     thin: Callable[[Iterator[bytes]], Iterable[bytes]] = iter,
-) -> Iterator[tuple[InputFile, bytes]]:
-    """Each file, or member of a folder or archive, with the bytes that `thin` lets through."""
-    for source, stream in _streams(paths, db, include, sheet):
-        checksum = hashlib.sha256()
-        data = b"".join(thin(_blocks(stream, checksum.update)))
-        yield source(checksum.hexdigest()), data
-
-
-def copy_sources(
-    paths: Sequence[Path], db: Db, include: str | None, sheet: str | None, shelf: Shelf
+    shelf: Shelf | None = None,
 ) -> Iterator[tuple[InputFile, IO[bytes]]]:
-    """The same files unpacked, each to a temporary file if it is large. The caller closes them."""
-    for source, stream in _streams(paths, db, include, sheet):
-        checksum = hashlib.sha256()
-        file = shelf.copy(_blocks(stream, checksum.update))
-        yield source(checksum.hexdigest()), file
+    """Each file, or member of a folder or archive, with the bytes that `thin` lets through.
 
-
-def _streams(
-    paths: Sequence[Path], db: Db, include: str | None, sheet: str | None
-) -> Iterator[tuple[Callable[[str], InputFile], BinaryIO]]:
-    """Each member's source, lacking only its checksum, and its bytes."""
+    Given a `shelf`, a large one is unpacked to a temporary file, which the caller closes.
+    """
     for path in paths:
         for member in members([path], include):
             alone = path.is_file() and member.name in (path.name, path.stem)
@@ -83,7 +67,10 @@ def _streams(
             )
             part = f"#{sheet}" if sheet else ""
             key, where = (PACKED_SUFFIX.sub("", p) + part for p in (_relative(full, db), str(full)))
-            yield partial(InputFile, str(name), key, where), member.stream
+            checksum = hashlib.sha256()
+            blocks = thin(_blocks(member.stream, checksum.update))
+            file = shelf.copy(blocks) if shelf else io.BytesIO(b"".join(blocks))
+            yield InputFile(str(name), key, where, checksum.hexdigest()), file
 
 
 def _blocks(stream: BinaryIO, seen: Callable[[bytes], None]) -> Iterator[bytes]:

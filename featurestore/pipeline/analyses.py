@@ -1,47 +1,77 @@
-"""A recipe's [[describe]] and [[compare]]: each a stored run, and files beside the store."""
+"""A recipe's analyses, whether `build` runs them or `compare --study`: each a stored run."""
 
+import re
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from featurestore.datasets.manifest import Manifest
+from featurestore.errors import FeaturestoreError, choose
+from featurestore.listing import SECTIONS
+from featurestore.options import Db, PathLike
 from featurestore.pipeline.sections import Section
 from featurestore.progress import note
 from featurestore.store import planning
 from featurestore.store.base.connection import scalar
-from featurestore.store.reading import read
+from featurestore.store.listing import list_features
+from featurestore.store.reading import find_corpus, read
 from featurestore.store.tables import steps
-from featurestore.store.tables.corpora import get_corpus
 from featurestore.store.tables.run_rows import outdated_runs
 from featurestore.store.writing import write
 
 _FINISHED = "SELECT finished_at::VARCHAR FROM runs WHERE name = ?"
 
 
-def run_analysis(section: Section, arguments: Mapping[str, Any], db: Path) -> steps.Outcome:
+def aliases_on(recipe: Manifest, corpus: str, db: Db) -> dict[str, str]:
+    """The text to put for each {name}. Of a list, the first feature that has values."""
+    chosen, present = {}, set()
+    if any(isinstance(text, list) for text in recipe.study.aliases.values()):
+        present = {row["name"] for row in list_features(corpus=corpus, db=db) if row["coverage"]}
+    for alias, text in recipe.study.aliases.items():
+        found = text if isinstance(text, str) else next((t for t in text if t in present), None)
+        if found is None:
+            raise FeaturestoreError(f"{corpus} has no values of {' or '.join(text)}.")
+        chosen[alias] = found
+    return chosen
+
+
+def filled(value: Any, aliases: Mapping[str, str]) -> Any:
+    """The value with each {alias} in its text written out."""
+    if isinstance(value, str) and aliases:
+        return re.sub(r"\{([^\W\d]\w*)\}", lambda m: aliases[choose("alias", m[1], aliases)], value)
+    if isinstance(value, list):
+        return [filled(each, aliases) for each in value]
+    if isinstance(value, dict):
+        return {key: filled(each, aliases) for key, each in value.items()}
+    return value
+
+
+def analyse(section: Section, db: Db, data: PathLike | None, **given: object) -> Any:
+    """Call a section's function, with the `given` options in place of its own."""
+    given = {key: value for key, value in given.items() if value and key in section.parameters}
+    result = section.function(**(section.arguments(db, data) or {}) | given)
+    result.results["title"] = section.options.get("title") or section.options["name"]
+    return result
+
+
+def run_analysis(section: Section, db: Path, data: PathLike | None) -> steps.Outcome:
     """Run it, unless its run is what this section gives on today's data and its files are there."""
-    kind = section.kind
-    name = arguments.get("name") or f"{section.recipe.name}-{kind}-{section.number}"
-    folder = db.parent / f"{section.recipe.name}-results"
-    plot = arguments.get("plot") and folder / arguments["plot"]
+    recipe, command = section.recipe, SECTIONS[section.kind]
+    corpus = find_corpus(db, section.options.get("corpus") or recipe.corpus_name).corpus
+    name = section.options.get("name") or f"{recipe.name}-{command}-{section.number}"
+    settings = filled({**section.options, "name": name}, aliases_on(recipe, corpus, db))
+    folder = db.parent / f"{recipe.name}-results"
+    plot = settings.get("plot") and folder / settings["plot"]
     with read(db) as connection:
-        corpus = get_corpus(connection, arguments.get("corpus")).corpus
         finished = scalar(connection, _FINISHED, [name])
         is_current = name not in outdated_runs(connection)
-    settings = {**section.options, "name": name}
-    step = planning.plan(db, f"{kind} {name}", kind, corpus=corpus, settings=settings)
+    step = planning.plan(db, f"{command} {name}", command, corpus=corpus, settings=settings)
     done = planning.already_done(db, step)
     has_files = (folder / name).is_dir() and (not plot or plot.is_file())
     if done and done.results["finished"] == finished and is_current and has_files:
         return done
-
-    from featurestore.report.comparison_files import save_comparison, save_tables
-    from featurestore.statistics.descriptives.description import summary
-
-    result = section.function(**{**arguments, "name": name, **({"plot": plot} if plot else {})})
-    if kind == "compare":
-        save_comparison(result, folder / name)
-    else:
-        save_tables({"cells": result["cells"]}, summary(result), folder / name)
+    analyse(replace(section, options=settings), db, data, plot=plot).save(folder / name)
     note(f"The tables of {name} are in {folder / name}.")
     with write(db, records_only=True) as connection:
         return steps.record(connection, step, {"finished": scalar(connection, _FINISHED, [name])})

@@ -10,14 +10,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from featurestore.datasets.manifest import SECTIONS
-from featurestore.pipeline.file_rows import TEXTS, StoredFile, stored_files
-from featurestore.pipeline.withdrawal import Withdrawal
+from featurestore.listing import SECTIONS
+from featurestore.pipeline.removal import carry_out
 from featurestore.progress import note, warn
 from featurestore.store.base.connection import Connection, exists, records, scalar
 from featurestore.store.base.quoting import literal
+from featurestore.store.kinds import withdraw_step
 from featurestore.store.reading import read
 from featurestore.store.tables import steps
+from featurestore.store.tables.file_rows import FILES_OF_DATA, TEXTS, StoredFile, stored_files
+from featurestore.store.withdrawal import Withdrawal
 from featurestore.store.writing import write
 
 Row = dict[str, Any]
@@ -60,7 +62,7 @@ class Ledger:
             return
         with write(self.db) as connection:
             files = [file for file in stored_files(connection) if file in dropped]
-            texts = [file for file in files if file.table == TEXTS]
+            texts = [file for file in files if file.kind is TEXTS]
             for some in [[file for file in files if file not in texts], *([f] for f in texts)]:
                 plan = Withdrawal(connection)
                 plan.files(some)
@@ -68,7 +70,7 @@ class Ledger:
                     self._keep(some[0].step, f"{plan.stranded[0].source} has rows on its words")
                 elif some:
                     self.kept.pop(some[0].step, None)
-                    plan.carry_out(keep_corpora=True)
+                    carry_out(plan, keep_corpora=True)
                     self._gone += plan.goes
                     self.files = [file for file in self.files if file not in some]
         self._say()
@@ -94,7 +96,7 @@ class Ledger:
             self.rows = _rows(connection)
             for name in (names := self._in_order(dropped(self.rows))):
                 if plan := self._plan(connection, name, names, along):
-                    plan.carry_out()
+                    carry_out(plan)
                     self._gone += plan.goes
         self._say()
         return True
@@ -112,14 +114,14 @@ class Ledger:
         if not scalar(connection, "SELECT 1 FROM steps WHERE name = ?", [name]):
             return None
         plan = Withdrawal(connection)
-        plan.step(name)
+        withdraw_step(plan, name)
         reasons = [
             *_work_on_corpus(connection, name, going),
             *(f"{file.source} has rows on its words" for file in plan.stranded),
             *(
                 how
                 for user, how in plan.follow().users.items()
-                if not (along and user.startswith("define ") and self.made(user))
+                if not (along and user in plan.steps and self.made(user))
             ),
         ]
         self.kept.pop(name, None)
@@ -174,20 +176,18 @@ def _rows(connection: Connection, with_removed: bool = False) -> list[Row]:
 
 def _work_on_corpus(connection: Connection, name: str, going: Collection[str]) -> list[str]:
     """Where the steps that go are all of a corpus's files, the runs and others' steps on it."""
-    query = """
+    kinds = (TEXTS, *FILES_OF_DATA)
+    listed = " UNION ALL ".join(f"SELECT corpus, step FROM {kind.listed_in}" for kind in kinds)
+    query = f"""
         WITH emptied AS (
-            SELECT corpus FROM (
-                SELECT corpus, step FROM text_sources
-                UNION ALL SELECT corpus, step FROM reading_sources
-                UNION ALL SELECT corpus, step FROM cloze_sources
-            )
+            SELECT corpus FROM ({listed})
             WHERE corpus = (SELECT corpus FROM steps WHERE name = $1 AND command LIKE 'ingest %')
             GROUP BY corpus HAVING bool_and(list_contains($2, step))
         )
-        SELECT format('"{}" is on that corpus', name) FROM steps SEMI JOIN emptied USING (corpus)
+        SELECT format('"{{}}" is on that corpus', name) FROM steps SEMI JOIN emptied USING (corpus)
         WHERE command <> 'build' AND NOT list_contains($2, name)
         UNION ALL
-        SELECT format('the run {} is on that corpus', name)
+        SELECT format('the run {{}} is on that corpus', name)
         FROM runs SEMI JOIN emptied USING (corpus)
     """
     return [reason for (reason,) in connection.execute(query, [name, list(going)]).fetchall()]

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from featurestore.ingest.sources import InputFile, read_sources
-from featurestore.pipeline.file_rows import StoredFile, plain_path
 from featurestore.store.base.location import as_paths
+from featurestore.store.tables.file_rows import StoredFile, plain_path
 
 
 @dataclass

@@ -6,28 +6,28 @@ from functools import partial
 from typing import Any
 
 from featurestore.counts.token_counts import set_counts
-from featurestore.datasets.manifest import SECTIONS, Manifest, catalogue_paths
+from featurestore.datasets.manifest import Manifest, catalogue_paths
 from featurestore.errors import FeaturestoreError, InTheWayError
 from featurestore.options import PathLike
 from featurestore.pipeline.analyses import run_analysis
-from featurestore.pipeline.file_rows import LISTED_IN, TEXTS, StoredFile, stored_files
 from featurestore.pipeline.ledger import Ledger
 from featurestore.pipeline.listed_files import ListedFiles
 from featurestore.pipeline.recipe_record import last_built, record_build
-from featurestore.pipeline.sections import ANALYSES, Section, sections_of
+from featurestore.pipeline.sections import Section, kind_of_section, sections_of
 from featurestore.progress import note, progress
 from featurestore.store import planning
 from featurestore.store.base.connection import Connection, exists
 from featurestore.store.base.files import checksum, digest
+from featurestore.store.kinds import ANALYSIS, Stage
 from featurestore.store.reading import read
 from featurestore.store.tables.corpora import list_corpora, put_corpus
+from featurestore.store.tables.file_rows import CLOZE, TEXTS, FileKind, StoredFile, stored_files
 from featurestore.store.tables.ngrams import split_counts
 from featurestore.store.tables.shared_columns import hand_over, heirs_of
 from featurestore.store.tables.steps import Outcome
 from featurestore.store.writing import write
 
 _DESCRIPTION = ("title", "licence", "shareable", "citation", "bibtex", "simulated")
-_LAST_ANNOTATOR = [kind for kind in SECTIONS if kind.startswith("annotate.")][-1]
 
 
 @dataclass
@@ -45,33 +45,33 @@ class RecipeBuild:
 
     def __post_init__(self) -> None:
         self.db, self.sections = self.ledger.db, list(sections_of(self.recipe))
-        self.with_files = [section for section in self.sections if section.kind in LISTED_IN]
-        with_words = [section for section in self.with_files if section.kind != "cloze"]
+        self.with_files = [section for section in self.sections if section.step_kind.files]
+        with_words = [each for each in self.with_files if each.step_kind.files is not CLOZE]
         self.corpora = {name for section in with_words if (name := self._corpus_of(section))}
         # Such a recipe has only a description, for a corpus that was ingested by hand.
         self._has_no_steps = not self.sections and not self.recipe.datasets
-        self._listed: dict[tuple[str, str], ListedFiles | None] = {}
+        self._listed: dict[tuple[FileKind, str], ListedFiles | None] = {}
 
     def run(self) -> None:
         """Rows go before anything is computed from them, and features once nothing needs them."""
         if self._has_no_steps and not self.recipe.corpus_name:
             note(f"{self.recipe.name} has no steps of its own: other commands read its files.")
-        after: dict[str, Callable[[], None]] = {
-            "ngrams": self._provide_counts,
-            "text": self._withdraw_texts,
-            "cloze": self._settle_corpora,
-            "exclude": partial(self._withdraw, "exclude"),
-            _LAST_ANNOTATOR: self._settle_shared_columns,
-            "residualize": partial(self._withdraw, *SECTIONS.keys() - ANALYSES),
+        after: dict[Stage, Callable[[], None]] = {
+            Stage.COUNTS: self._provide_counts,
+            Stage.TEXTS: self._withdraw_texts,
+            Stage.DATA: self._settle_corpora,
+            Stage.RULES: partial(self._withdraw, Stage.RULES),
+            Stage.ANNOTATIONS: self._settle_shared_columns,
+            Stage.COLUMNS: partial(self._withdraw, *set(Stage) - {Stage.ANALYSES}),
         }
         self._clearing_the_way(partial(self.ledger.withdraw_files, self._is_dropped_data))
         with progress(f"Building {self.recipe.name}", len(self.sections)) as advance:
-            for kind in SECTIONS:
-                for section in (each for each in self.sections if each.kind == kind):
+            for stage in Stage:
+                for section in (each for each in self.sections if each.step_kind.stage is stage):
                     self._run_or_say_where(section)
                     advance(1)
-                if kind in after:
-                    self._clearing_the_way(after[kind])
+                if stage in after:
+                    self._clearing_the_way(after[stage])
         self.ledger.withdraw_steps(lambda row: True)
         if exists(self.db):
             record_build(self.recipe, self.ledger, self.counts, self.corpora)
@@ -108,12 +108,13 @@ class RecipeBuild:
         listed_by |= {"kind": section.kind, "section": self._digest(section)}
         with planning.asked_by(listed_by) as planned:
             try:
-                if section.kind in ANALYSES:
-                    result = run_analysis(section, arguments, self.db)
+                if section.step_kind is ANALYSIS:
+                    result = run_analysis(section, self.db, self.data)
                 else:
                     result = section.function(**arguments)
             except FeaturestoreError:
-                if section.kind != "text" or not self._reads_its_data_anew(arguments.get("corpus")):
+                is_text = section.step_kind.files is TEXTS
+                if not is_text or not self._reads_its_data_anew(arguments.get("corpus")):
                     raise
                 result = section.function(**arguments | {"discard": True})
         outcomes = [
@@ -136,15 +137,15 @@ class RecipeBuild:
             self._clearing_the_way(work)
 
     def _listed_files(self, file: StoredFile) -> ListedFiles | None:
-        """What the recipe reads into that file's corpus and table. None if it is not its place."""
-        key = (file.table, file.corpus)
+        """The recipe's files of that one's corpus and kind. None if that is not its place."""
+        key = (file.kind, file.corpus)
         if key not in self._listed:
             on_corpus = [
                 section
                 for section in self.with_files
                 if (self._corpus_of(section) or file.corpus).lower() == file.corpus.lower()
             ]
-            sections = [section for section in on_corpus if LISTED_IN[section.kind] == file.table]
+            sections = [section for section in on_corpus if section.step_kind.files is file.kind]
             calls = [call for call in map(self._arguments, sections) if call]
             patterns = [pattern for section in sections for pattern in section.patterns("files")]
             listed = ListedFiles(self.db, self.recipe.path.parent, calls, patterns)
@@ -156,27 +157,27 @@ class RecipeBuild:
         return bool(listed and (is_own or listed.lost(file)) and not listed.has(file))
 
     def _is_dropped_data(self, file: StoredFile) -> bool:
-        return file.table != TEXTS and self._is_dropped(file, self.ledger.made(file.step))
+        return file.kind is not TEXTS and self._is_dropped(file, self.ledger.made(file.step))
 
     def _withdraw_texts(self) -> None:
         """A file of texts has no checksum to know it by when it is moved, so its step tells."""
 
         def is_dropped(file: StoredFile) -> bool:
             is_own = self.ledger.made(file.step) and file.step in self._ran
-            return file.table == TEXTS and self._is_dropped(file, is_own)
+            return file.kind is TEXTS and self._is_dropped(file, is_own)
 
         self.ledger.withdraw_files(is_dropped)
-        self._withdraw("text")
+        self._withdraw(Stage.TEXTS)
 
-    def _withdraw(self, *kinds: str) -> None:
-        self.ledger.withdraw_steps(lambda row: row["kind"] in kinds)
+    def _withdraw(self, *stages: Stage) -> None:
+        self.ledger.withdraw_steps(lambda row: kind_of_section(row["kind"]).stage in stages)
 
     def _reads_its_data_anew(self, corpus: str | None) -> bool:
         """Whether rows on corrected words can go: their files were corrected too, and are next."""
         if not exists(self.db):
             return False
         with read(self.db) as connection:
-            files = [f for f in stored_files(connection) if f.table != TEXTS]
+            files = [f for f in stored_files(connection) if f.kind is not TEXTS]
         files = [file for file in files if file.corpus.lower() == (corpus or file.corpus).lower()]
         pairs = [(file, self._listed_files(file)) for file in files]
         return all(listed and listed.has(file) for file, listed in pairs) and any(
@@ -188,7 +189,7 @@ class RecipeBuild:
             self.provide_counts(self.counts)
 
     def _settle_corpora(self) -> None:
-        self._withdraw(*LISTED_IN)
+        self._withdraw(Stage.TEXTS, Stage.DATA)
         self._withdraw_texts()
         if not (self.corpora or self.recipe.corpus_name) or not exists(self.db):
             return
@@ -215,7 +216,8 @@ class RecipeBuild:
     def _settle_shared_columns(self) -> None:
         """Of the recipe's annotators, the last gives `pos` and the like, whichever of them ran."""
         listed = self.ledger.listed
-        annotators = [step for step in listed if listed[step]["kind"].startswith("annotate.")]
+        stages = {step: kind_of_section(listed[step]["kind"]).stage for step in listed}
+        annotators = [step for step in listed if stages[step] is Stage.ANNOTATIONS]
 
         def moves(connection: Connection) -> dict[str, dict[str, str]]:
             query = "SELECT DISTINCT step, corpus, producer FROM stored_features WHERE step IN ?"

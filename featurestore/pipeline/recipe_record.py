@@ -6,14 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from featurestore.datasets.manifest import Manifest, catalogue_paths
-from featurestore.pipeline.file_rows import LISTED_IN, stored_files
 from featurestore.pipeline.ledger import Ledger
 from featurestore.pipeline.sections import sections_of
 from featurestore.progress import warn
 from featurestore.store.base.connection import Connection, records
 from featurestore.store.base.files import checksum, matching
+from featurestore.store.kinds import kind_of
 from featurestore.store.reading import read
 from featurestore.store.tables import recipes
+from featurestore.store.tables.file_rows import stored_files
 from featurestore.store.tables.steps import as_json
 from featurestore.store.writing import write
 
@@ -95,7 +96,7 @@ def _not_listed(
         for row in listing
         if row["recipe"] is None
         and row["step"] not in listed
-        and row["command"].removeprefix("ingest ") not in LISTED_IN
+        and not ((kind := kind_of(row["command"])) and kind.files)
     ]
     if unknown and is_new and ledger.recipe == ledger.target:
         warnings.append(

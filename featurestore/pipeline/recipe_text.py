@@ -1,14 +1,15 @@
 """A corpus's steps written out as a recipe, whether a recipe or single commands ran them."""
 
-import json
 from typing import Any
 
 import tomli_w
 
-from featurestore.datasets.manifest import SECTIONS
+from featurestore.listing import section_of
 from featurestore.store.base.connection import Connection, records
+from featurestore.store.kinds import kind_of
 from featurestore.store.tables.corpora import Corpus
 from featurestore.store.tables.ngrams import split_counts
+from featurestore.store.tables.steps import recorded_steps
 from featurestore.store.views.user_views import user_sets
 
 _HEADER = """\
@@ -21,20 +22,12 @@ _HEADER = """\
 def recipe_text(connection: Connection, corpus: Corpus) -> str:
     """The TOML of a recipe that builds the corpus from its source files."""
     recipe: dict[str, Any] = vars(corpus) | {"counts": split_counts(corpus.counts)[0]}
-    for step in records(
-        connection,
-        "FROM steps WHERE corpus = ? OR (corpus IS NULL AND command = 'ingest norms') "
-        "ORDER BY step_no",
-        [corpus.corpus],
-    ):
-        kind = step["command"].removeprefix("ingest ").replace(" ", ".")
-        options = _options(kind, step) if kind in SECTIONS.keys() - {"exclude"} else None
-        # An annotator can run with no option; a scorer with none was a class of the user's own.
-        if options or kind.startswith("annotate."):
-            family, _, name = kind.rpartition(".")
-            (recipe.setdefault(family, {}) if family else recipe).setdefault(name, []).append(
-                options
-            )
+    is_used = "corpus = $1 OR name IN (SELECT step FROM stored_features WHERE corpus ISNULL)"
+    for step in recorded_steps(connection, is_used, corpus.corpus):
+        if (kind := kind_of(step.command)) and (options := kind.as_section(step)) is not None:
+            family, _, name = section_of(step.command).rpartition(".")
+            sections = recipe.setdefault(family, {}) if family else recipe
+            sections.setdefault(name, []).append(options)
     rules = "SELECT rule FROM exclusions WHERE corpus = ? AND sources IS NULL ORDER BY position"
     if found := [row["rule"] for row in records(connection, rules, [corpus.corpus])]:
         recipe["exclude"] = [{"rules": list(dict.fromkeys(found))}]
@@ -48,20 +41,6 @@ def recipe_text(connection: Connection, corpus: Corpus) -> str:
         for row in user_sets(connection)
     ] or None
     return _HEADER + tomli_w.dumps(_without_nulls(recipe), multiline_strings=True)
-
-
-def _options(kind: str, step: dict[str, Any]) -> dict[str, Any]:
-    inputs, settings = json.loads(step["inputs"]), json.loads(step["settings"])
-    if "." in kind:
-        return dict(inputs["options"])
-    files = [file["name"] for file in inputs["files"] if "role" not in file]
-    if kind == "norms":
-        return {
-            "name": step["name"].split()[1],
-            "file": files if files[1:] else files[0],
-            **settings,
-        }
-    return ({"files": files} if files else {}) | settings | inputs["options"]
 
 
 def _without_nulls(value: Any) -> Any:

@@ -3,21 +3,25 @@
 from pathlib import Path
 from typing import Annotated
 
+from featurestore.counts.token_counts import update_frequencies
 from featurestore.errors import FeaturestoreError, choose, suggestion
+from featurestore.ingest.exclusions import apply_exclusions
 from featurestore.options import Db, Option, PathLike
-from featurestore.pipeline.file_rows import plain_path, stored_files
-from featurestore.pipeline.withdrawal import Withdrawal
 from featurestore.progress import warn
-from featurestore.store.base.connection import Connection, records
+from featurestore.store.base.connection import Connection, records, scalar
 from featurestore.store.base.location import store_path
 from featurestore.store.compaction import compact as compact_store
+from featurestore.store.kinds import withdraw_step
 from featurestore.store.reading import read
 from featurestore.store.results import take_in
 from featurestore.store.tables import ngrams
 from featurestore.store.tables.corpora import get_corpus
+from featurestore.store.tables.file_rows import plain_path, stored_files
+from featurestore.store.tables.ownership import drop_corpus
 from featurestore.store.tables.residuals import residual_step
 from featurestore.store.tables.run_rows import run_names
 from featurestore.store.views import user_views
+from featurestore.store.withdrawal import Withdrawal
 from featurestore.store.writing import write
 
 
@@ -64,7 +68,7 @@ def remove(
             plan.counts(ngrams.get_source(connection, counts).source)
         elif step is not None:
             names = records(connection, "SELECT name FROM steps WHERE command <> 'build'")
-            plan.step(choose("step", step, [row["name"] for row in names]))
+            withdraw_step(plan, choose("step", step, [row["name"] for row in names]))
         if plan.stranded:
             raise FeaturestoreError(
                 f"Nothing was removed, as {plan.stranded[0].source} has rows on those texts. "
@@ -78,11 +82,28 @@ def remove(
     if chosen and not dry_run:
         with write(db) as connection:
             plan = plan_on(connection)
-            plan.carry_out()
+            carry_out(plan)
             _tell_of_recipes(plan)
     if compact and not dry_run:
         compact_store(db)
     return plan.goes
+
+
+def carry_out(plan: Withdrawal, *, keep_corpora: bool = False) -> None:
+    """A corpus with no word, no run and no work on it left goes too."""
+    for action in plan.actions:
+        action(plan.connection)
+    for corpus in sorted(plan.corpora):
+        apply_exclusions(plan.connection, corpus, even_without_rules=True)
+        rest = """
+            SELECT 1 FROM tokens WHERE corpus = $1
+            UNION ALL SELECT 1 FROM runs WHERE corpus = $1
+            UNION ALL SELECT 1 FROM steps WHERE corpus = $1 AND command <> 'build' LIMIT 1
+        """
+        if not keep_corpora and not scalar(plan.connection, rest, [corpus]):
+            drop_corpus(plan.connection, corpus)
+    if plan.corpora:
+        update_frequencies(plan.connection)
 
 
 def _tell_of_recipes(plan: Withdrawal) -> None:
@@ -124,7 +145,7 @@ def _plan_feature(plan: Withdrawal, feature: str, corpus: str | None) -> None:
     name = choose("feature", feature, [*known, *others])
     if residuals := [r for r in residuals if r["name"] == name and corpus in (None, r["corpus"])]:
         for row in residuals:
-            plan.step(residual_step(row["corpus"], name))
+            withdraw_step(plan, residual_step(row["corpus"], name))
         return
     if name in known and known[name]["origin"] == "user":
         plan.user_set(known[name]["feature_group"])

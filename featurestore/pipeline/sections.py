@@ -3,28 +3,26 @@
 import inspect
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-import featurestore
 from featurestore.datasets.fetch import declared, fetch_files
-from featurestore.datasets.manifest import SECTIONS, Manifest, Options, catalogue_paths, load
+from featurestore.datasets.manifest import Manifest, Options, catalogue_paths, load
 from featurestore.errors import FeaturestoreError, suggestion
-from featurestore.ingest.exclusion_rules import ComputedRules
+from featurestore.listing import SECTIONS, function_of
 from featurestore.options import Db, Option, PathLike, flag_of
 from featurestore.store.base.files import matching
-from featurestore.store.views.terms import as_list
+from featurestore.store.kinds import ANALYSIS, StepKind, kind_of
 
 # Such an option names a file only if it is there; else a model on the hub or a catalogue name.
 # So does any other path that the command line takes as text.
 _MAY_BE_NAMES = {"model", "on", "sources", "stop_list"}
 _NOT_KEYS = ("db", "data", "table")
 
-ANALYSES = ("describe", "compare")
 _NAMES_OF_RESULTS = ("name", "plot")
 
 
@@ -36,16 +34,21 @@ class Section:
     kind: str
     number: int
     options: Mapping[str, Any]
+    header: str = ""  # if it is not its kind, as under [study]
 
     @property
     def place(self) -> str:
         """Where it stands, for errors."""
-        return f"{self.recipe.path.name}, [[{self.kind}]] {self.number}"
+        return f"{self.recipe.path.name}, [[{self.header or self.kind}]] {self.number}"
 
     @property
     def function(self) -> Callable[..., Any]:
         """The public function that it calls."""
-        return getattr(featurestore, SECTIONS[self.kind])
+        return function_of(SECTIONS[self.kind])
+
+    @property
+    def step_kind(self) -> StepKind:
+        return kind_of_section(self.kind)
 
     @property
     def parameters(self) -> Mapping[str, inspect.Parameter]:
@@ -55,7 +58,10 @@ class Section:
     def check(self) -> None:
         """Refuse an unknown option, a wrong type or a missing file, before any step runs."""
         known = [name for name in self.parameters if name not in _NOT_KEYS]
+        is_analysis = self.step_kind is ANALYSIS
         for key, value in self.options.items():
+            if is_analysis and key == "title" and isinstance(value, str):
+                continue
             if key not in known:
                 meant = (
                     known[0] if key in ("file", "files") and self._names_files(known[0]) else key
@@ -68,7 +74,7 @@ class Section:
                     f"{self.place}: a recipe may be someone else's, so it can't let a model run "
                     "code. Score that model on the command line, with --trust-remote-code."
                 )
-            if self.kind in ANALYSES and key in _NAMES_OF_RESULTS:
+            if is_analysis and key in _NAMES_OF_RESULTS:
                 self._check_result_name(key, value)
             if self._names_files(key):
                 self._with_files(key, value, None, fetch=False)
@@ -105,9 +111,6 @@ class Section:
                 f"{self.place}: {key} names a file in the folder of results. "
                 "Use only letters, digits, dots, _ and -."
             )
-        others = [options for kind in ANALYSES for options in self.recipe.sections.get(kind, [])]
-        if sum(str(other.get(key)).lower() == str(value).lower() for other in others) > 1:
-            raise FeaturestoreError(f'{self.place}: two sections have the {key} "{value}".')
 
     def _may_be_name(self, key: str) -> bool:
         return key in _MAY_BE_NAMES or getattr(self._option(key), "parse", None) in (str, list[str])
@@ -127,9 +130,7 @@ class Section:
 
     def _defaults(self) -> dict[str, Any]:
         defaults = {"corpus": self.recipe.corpus_name, "language": self.recipe.language}
-        if self.kind == "ngrams" or (self.kind == "norms" and self.recipe.kind == "norms"):
-            defaults["name"] = self.recipe.name.replace("-", "_" if self.kind == "norms" else "-")
-        return defaults
+        return defaults | {"name": self.step_kind.default_name(self.recipe.name, self.recipe.kind)}
 
     def arguments(self, db: Db, data: PathLike | None) -> dict[str, Any] | None:
         """What the function is called with. None if its files are optional, and absent."""
@@ -138,6 +139,8 @@ class Section:
             key: value for key, value in offered.items() if key in self.parameters and value
         }
         for key, value in self.options.items():
+            if key not in self.parameters:  # an analysis's title
+                continue
             arguments[key] = self._with_files(key, value, data) if self._names_files(key) else value
             if value and arguments[key] == []:
                 return None
@@ -147,7 +150,8 @@ class Section:
 
     def patterns(self, *keys: str) -> list[str]:
         """The paths and globs that it names, as they are written: under these keys, or any."""
-        values = (self.options.get(key) for key in keys or self.options if self._names_files(key))
+        named = self.parameters.keys() & (keys or self.options)
+        values = (self.options.get(key) for key in sorted(named) if self._names_files(key))
         names = (
             name for value in values for name in (value if isinstance(value, list) else [value])
         )
@@ -192,33 +196,46 @@ def _holds_paths(hint: object) -> bool:
     return get_origin(hint) is os.PathLike or any(map(_holds_paths, get_args(hint)))
 
 
+def kind_of_section(name: str) -> StepKind:
+    """Of a section such as `score.lm`."""
+    kind = kind_of(SECTIONS[name])
+    assert kind is not None
+    return kind
+
+
+def numbered(recipe: Manifest, kind: str, listed: list[Options], header: str = "") -> list[Section]:
+    """The sections of one kind, as they are written."""
+    return [
+        Section(recipe, kind, number, {k.replace("-", "_"): v for k, v in options.items()}, header)
+        for number, options in enumerate(listed, 1)
+    ]
+
+
 def sections_of(recipe: Manifest) -> Iterator[Section]:
     """The recipe's steps in running order: by kind, and within a kind as they are written."""
-    for kind in SECTIONS:
-        sections = [
-            Section(recipe, kind, number, {k.replace("-", "_"): v for k, v in options.items()})
-            for number, options in enumerate(recipe.sections.get(kind, []), 1)
-        ]
-        yield from _merged_rules(sections) if kind == "exclude" else sections
+    for kind in (kind for kind in SECTIONS if kind in recipe.sections):
+        sections = numbered(recipe, kind, recipe.sections[kind])
+        if merge := kind_of_section(kind).merge:
+            by_corpus: dict[object, Options] = {}
+            for section in sections:
+                section.check()
+                corpus = section.options.get("corpus")
+                try:
+                    by_corpus[corpus] = merge(by_corpus.get(corpus, {}), section.options)
+                except FeaturestoreError as error:
+                    raise FeaturestoreError(f"{section.place}: {error}") from error
+            sections = numbered(recipe, kind, list(by_corpus.values()))
+        yield from sections
 
 
-def _merged_rules(sections: list[Section]) -> list[Section]:
-    """`exclude` sets all of a corpus's rules, so a recipe's sections for it make one call."""
-    by_corpus: dict[object, Options] = {}
+def check_all(sections: Iterable[Section]) -> None:
+    """Check each of a recipe's sections, and that no two analyses write to one place."""
+    taken = set()
     for section in sections:
         section.check()
-        options = dict(section.options)
-        computed = {f.name: options.pop(f.name) for f in fields(ComputedRules) if f.name in options}
-        try:
-            worded = ComputedRules(**computed).worded()
-        except FeaturestoreError as error:
-            raise FeaturestoreError(f"{section.place}: {error}") from error
-        options |= {"rules": [*as_list(options.get("rules")), *worded]} if worded else {}
-        merged = by_corpus.setdefault(options.get("corpus"), {})
-        for key, value in options.items():
-            is_list = key in ("rules", "readers")
-            merged[key] = [*merged.get(key, []), *as_list(value)] if is_list else value
-    return [
-        Section(sections[0].recipe, "exclude", number, options)
-        for number, options in enumerate(by_corpus.values(), 1)
-    ]
+        for key in (
+            section.options.keys() & _NAMES_OF_RESULTS if section.step_kind is ANALYSIS else ()
+        ):
+            if (key, (value := section.options[key]).lower()) in taken:
+                raise FeaturestoreError(f'{section.place}: two sections have the {key} "{value}".')
+            taken.add((key, value.lower()))

@@ -11,7 +11,7 @@ from featurestore.errors import FeaturestoreError, suggestion
 from featurestore.options import PathLike
 from featurestore.pipeline.ledger import Ledger
 from featurestore.pipeline.recipe_build import RecipeBuild
-from featurestore.pipeline.sections import located_counts, sections_of
+from featurestore.pipeline.sections import check_all, located_counts, sections_of
 from featurestore.store.base.connection import exists, records
 from featurestore.store.base.files import checksum
 from featurestore.store.reading import read
@@ -75,8 +75,8 @@ class Builder:
     def _build(self, target: Manifest | Path, counts: str | None) -> None:
         plan = list(_with_dependencies(target, counts))
         manifests = [item for item, _ in plan if isinstance(item, Manifest)]
-        for section in (section for recipe in manifests for section in sections_of(recipe)):
-            section.check()
+        for manifest in manifests:
+            check_all(sections_of(manifest))
         db, before = self.db, self._steps()
         names = {recipe.path: self._name(recipe.path) for recipe in manifests}
         for item, its_counts in plan:

@@ -1,7 +1,7 @@
 """What a predictor is, and running one: provenance, checkpoints by text, and the write."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from featurestore.arrays import run_numbers
 from featurestore.errors import FeaturestoreError
 from featurestore.options import Db, PathLike
+from featurestore.presentation.wording import files_named, other_settings
 from featurestore.progress import progress, recorded_warnings
 from featurestore.store import planning
 from featurestore.store.base.columns import Column
@@ -20,6 +21,7 @@ from featurestore.store.base.connection import Connection, arrow
 from featurestore.store.base.files import digest, discard_work, replacing
 from featurestore.store.base.location import beside
 from featurestore.store.base.quoting import check_name
+from featurestore.store.kinds import Stage, StepKind
 from featurestore.store.reading import read
 from featurestore.store.results import save_features, take_in
 from featurestore.store.tables import steps
@@ -62,6 +64,27 @@ class Predictor(ABC):
     def summary(self, values: pa.Table) -> dict[str, Any]:
         """What to record with the step and show the user, besides each column's coverage."""
         return {}
+
+
+def scoring_step(sentence: Callable[[steps.RecordedStep], str]) -> StepKind:
+    """The kind of a step that scores words, given what the methods say of its columns."""
+    return StepKind(
+        Stage.COLUMNS,
+        methods=lambda step: [sentence(step)] if step.producer else [],
+        # One that has no options was a class of the user's own.
+        as_section=lambda step: step.inputs["options"] or None,
+    )
+
+
+def annotating_step(how: str) -> StepKind:
+    """The same for syntax. In `how` the words were annotated, {files} stands for the inputs."""
+
+    def methods(step: steps.RecordedStep) -> list[str]:
+        rest = other_settings(step.settings, "skip_unmatched", "encoding")
+        by = how.format(files=files_named(step.file_names))
+        return [f"The columns {step.producer}_* were annotated {by}{rest}."] * bool(step.producer)
+
+    return StepKind(Stage.ANNOTATIONS, methods=methods, as_section=lambda s: s.inputs["options"])
 
 
 @recorded_warnings()

@@ -16,10 +16,12 @@ from featurestore.datasets.fetch import fetch_files
 from featurestore.datasets.manifest import catalogue_paths, load
 from featurestore.errors import FeaturestoreError, choose, suggestion
 from featurestore.options import Data, OnCorpus, Option, PathLike, takes
-from featurestore.predictors.base import Column, Predictor, run_predictor
+from featurestore.predictors.base import Column, Predictor, run_predictor, scoring_step
+from featurestore.presentation.citations import cite
+from featurestore.presentation.wording import files_named
 from featurestore.progress import note
 from featurestore.readers.tables import read_table
-from featurestore.store.tables.steps import Outcome
+from featurestore.store.tables.steps import Outcome, RecordedStep
 from featurestore.text.languages import primary_language
 from featurestore.text.normal_form import normal_form
 from featurestore.text.words import split_words, strip_punctuation
@@ -42,6 +44,16 @@ class NeighbourOptions(OnCorpus):
     data: Data = None
 
 
+def _methods(step: RecordedStep) -> str:
+    name, lexicon = step.producer, files_named(step.file_names)
+    return (
+        f"{name}_coltheart_n counts the words of {lexicon} that differ from a word in one "
+        f"letter {cite('coltheart1977')}, and {name}_old20 is its mean Levenshtein distance "
+        f"to the 20 nearest {cite('yarkoni2008')}; case and outer punctuation were ignored."
+    )
+
+
+@scoring_step(_methods)
 @takes(NeighbourOptions)
 def score_neighbours(options: NeighbourOptions) -> Outcome:
     """Store each word's Coltheart's N and OLD20. Case and outer punctuation are ignored."""

@@ -7,12 +7,14 @@ from typing import Annotated, Any
 
 from featurestore.errors import FeaturestoreError, choose
 from featurestore.options import Argument, CorpusName, Db, Option
-from featurestore.predictors.base import run_predictor
+from featurestore.predictors.base import run_predictor, scoring_step
+from featurestore.presentation.wording import columns_from
 from featurestore.store.tables.steps import Outcome
 
 GROUP = "featurestore.predictors"
 
 
+@scoring_step(columns_from)
 def score_plugin(
     plugin: Annotated[str, Argument("The name of its entry point.")],
     *,

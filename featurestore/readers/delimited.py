@@ -63,10 +63,10 @@ def read_delimited(
     # With no header to say what a row is, one odd line puts all the others in doubt.
     if not names and any(_parse_plain(block, dialect, width) is None for block in body):
         width = 0
-    yield Table(name, pa.table({}), np.empty(0, dtype=np.int64))  # in case no row follows
+    yield Table.of(name, pa.table({}), np.empty(0, dtype=np.int64))  # in case no row follows
     for parsed, lines in reader.read(width):
         parsed = parsed.rename_columns(names or given_names(False, parsed.num_columns, name))
-        yield Table(name, parsed, lines, delimiter=delimiter)
+        yield Table.of(name, parsed, lines, delimiter=delimiter)
 
 
 def _blocks(text: Iterable[str], skipped: int) -> Iterator[str]:

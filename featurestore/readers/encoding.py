@@ -4,12 +4,12 @@ import codecs
 import io
 import re
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from featurestore.errors import FeaturestoreError
 from featurestore.progress import warn
@@ -17,129 +17,139 @@ from featurestore.readers import chunks
 from featurestore.readers.archives import read_bytes
 from featurestore.readers.chunks import Reiterable, file_blocks, start_of
 from featurestore.readers.plain_text import in_whole_lines, plain, refuse_documents
+from featurestore.text.languages import code_pages
 
-UNICODE = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be", "utf-8")
-MARKS = {"\ufeff".encode(codec): codec for codec in UNICODE}
-OTHERS = (*(f"cp{n}" for n in (1250, 1251, 1253, 1254, 1255, 1256, 932, 949)), "gb18030", "big5")
-# A few bytes say little, so what Excel calls CSV, CSV (Macintosh) and CSV (MS-DOS) weighs more.
-PRIORS = {"cp1252": 1e4, "mac-roman": 6e3, "cp850": 5e3}
-# No Western word has a capital right after a small letter, or a sign among its letters.
-ODD = re.compile(r"[a-z][À-ÖØ-Þ‚„ˆ˜]|[à-ÿ][A-Z]|[a-zA-Z][^\0-\x7fÀ-ÿŒœ’–—…·´\xa0\xad]+[a-z]")
-NOT_UTF8 = re.compile("[\udc80-\udcff]")
-WEIGHED_BYTES = 2**18  # more than chardet looks at
+WIDE = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
+MARKS = {"\ufeff".encode(codec): codec for codec in (*WIDE, "utf-8")}
+WORD = re.compile(rb"[@-\xff]+")  # in a code page of two bytes, the second may be any of these
+CLOSE = 0.98  # a guess with this share of the best one's confidence is a rival
 
 Bytes = Callable[[], Iterator[bytes]]
+Encoding = str | Sequence[str] | None
+"""Its name, or the code pages that it may be in."""
 
 
-class _UndecodableError(Exception):
-    """Its argument is the line."""
-
-
-def read_text(path: Path | str, encoding: str | None = None) -> str:
+def read_text(path: Path | str, encoding: Encoding = None) -> str:
     """The text of a file, which may be compressed."""
     return decode(read_bytes(path), str(path), encoding)
 
 
-def decode(data: bytes, name: str, encoding: str | None = None) -> str:
+def decode(data: bytes, name: str, encoding: Encoding = None) -> str:
     r"""Text with `\n` line ends and no byte-order mark. `name` is the file's, for messages."""
-    return "".join(_decoded(lambda: iter([data]), data[:WEIGHED_BYTES], name, encoding))
+    return "".join(decode_blocks(io.BytesIO(data), name, encoding))
 
 
-def decode_blocks(file: IO[bytes], name: str, encoding: str | None = None) -> Reiterable[str]:
+def decode_blocks(file: IO[bytes], name: str, encoding: Encoding = None) -> Reiterable[str]:
     """That text in blocks of whole lines. The whole file settles how any of it is read."""
-    data = partial(file_blocks, file, chunks.BLOCK_BYTES)
-    return _decoded(data, start_of(file, WEIGHED_BYTES), name, encoding)
-
-
-def _decoded(data: Bytes, start: bytes, name: str, encoding: str | None) -> Reiterable[str]:
+    data, start = partial(file_blocks, file, chunks.BLOCK_BYTES), start_of(file, 4096)
     refuse_documents(start, name)
-    codec = next((codec for mark, codec in MARKS.items() if start.startswith(mark)), encoding)
+    encoding = next((codec for mark, codec in MARKS.items() if start.startswith(mark)), encoding)
+    if encoding and isinstance(encoding, str):
+        return plain(_checked(data, encoding, name), name)
+    if b"\0" in start and (wide := _guesses(start, [*WIDE, "utf-8"])[0]) in WIDE:
+        return plain(_checked(data, wide, name), name)
     try:
-        blocks = _checked(data, _named(codec)) if codec else _detected(data, start, name)
-    except _UndecodableError as error:
-        raise FeaturestoreError(
-            f"{name}, line {error.args[0]}: the bytes there are not {codec or 'text'}. "
-            "Save the file as UTF-8, or name its encoding with --encoding."
-        ) from None
-    except (LookupError, ValueError):
-        raise FeaturestoreError(f'There is no encoding "{codec}". Try utf-8 or cp1252.') from None
+        blocks = _checked(data, "utf-8", name)
+    except FeaturestoreError:
+        blocks = _checked(data, _code_page(data, name, encoding or code_pages(None)), name)
     return plain(blocks, name)
 
 
-def _named(codec: str) -> str:
-    """Python's name for an encoding of text. Without a mark, wide text is as Windows writes it."""
-    name = codecs.lookup(io.TextIOWrapper(io.BytesIO(), codec).encoding).name
-    return f"{name}-le" if name in ("utf-16", "utf-32") else name
+def _checked(data: Bytes, encoding: str, name: str) -> Reiterable[str]:
+    """`utf-8,cp1252` reads the bytes that are no UTF-8 in that code page."""
+    try:
+        codec, *pages = map(_known_as, encoding.split(",", 1))
+    except (LookupError, ValueError):
+        raise FeaturestoreError(
+            f'There is no encoding "{encoding}". Try utf-8 or cp1252.'
+        ) from None
+    for page in pages:
+        codecs.register_error(page, partial(_read_in, page))
 
+    def pieces(errors: str) -> Iterator[str]:
+        decoder = codecs.getincrementaldecoder(codec)(errors)
+        for count, block in enumerate(chain(data(), [b""])):
+            try:
+                yield decoder.decode(block, final=not block)
+            except UnicodeDecodeError as error:
+                before = error.object[: error.start].decode(codec, "replace")
+                texts = chain(islice(pieces("replace"), count), [before])
+                line = sum(text.count("\n") for text in texts) + 1
+                raise FeaturestoreError(
+                    f"{name}, line {line}: the bytes there are not {encoding}. "
+                    "Save the file as UTF-8, or name its encoding with --encoding."
+                ) from None
 
-def _checked(data: Bytes, codec: str, mended: str | None = None) -> Reiterable[str]:
-    blocks = Reiterable(lambda: in_whole_lines(_pieces(data, codec, mended=mended)))
+    blocks = Reiterable(lambda: in_whole_lines(pieces(pages[0] if pages else "strict")))
     deque(blocks, maxlen=0)
     return blocks
 
 
-def _pieces(
-    data: Bytes, codec: str, errors: str = "strict", mended: str | None = None
-) -> Iterator[str]:
-    """The text as it comes. Bytes that are not `codec` are read in the code page `mended`."""
-    decoder = codecs.getincrementaldecoder(codec)("surrogateescape" if mended else errors)
-    for count, block in enumerate(chain(data(), [b""])):
-        try:
-            text = decoder.decode(block, final=not block)
-        except UnicodeDecodeError as error:
-            lines = error.object[: error.start].decode(codec, "replace").count("\n")
-            raise _UndecodableError(_lines_in(data, codec, count) + lines + 1) from None
-        if mended:
-            text = NOT_UTF8.sub(partial(_in_page, mended), text)
-            if left := NOT_UTF8.search(text):
-                lines = text.count("\n", 0, left.start())
-                raise _UndecodableError(_lines_in(data, codec, count) + lines + 1)
-        yield text
+def _known_as(codec: str) -> str:
+    """Python's name for an encoding of text. Without a mark, wide text is as Windows writes it."""
+    name = codecs.lookup(io.TextIOWrapper(io.BytesIO(), codec.strip()).encoding).name
+    return f"{name}-le" if name in ("utf-16", "utf-32") else name
 
 
-def _in_page(page: str, byte: re.Match[str]) -> str:
-    return bytes([ord(byte[0]) - 0xDC00]).decode(page, "surrogateescape")
+def _read_in(page: str, error: Any) -> tuple[str, int]:
+    with suppress(UnicodeDecodeError):
+        return error.object[error.start : error.end].decode(page), error.end
+    raise error
 
 
-def _lines_in(data: Bytes, codec: str, blocks: int) -> int:
-    return sum(text.count("\n") for text in islice(_pieces(data, codec, "replace"), blocks))
+def _code_page(data: Bytes, name: str, pages: Sequence[str]) -> str:
+    """chardet's choice, from the words alone, as numbers drown the few that tell."""
+    ascii_words = dict.fromkeys(filter(bytes.isalpha, WORD.findall(next(data())[: 2**16])))
+    telling = (word for *_, word in _accented(data) if not _as_utf8(word))
+    evidence = b" ".join([*islice(ascii_words, 100), *islice(telling, 5_000)])
+    best, *close = _guesses(evidence, pages)
+    example = ""
+    for number, line, word in _accented(data):
+        read = word.decode(best, "replace")
+        example = example or f'line {number} has "{_around(word, line, best)}"'
+        rival = next((page for page in close if word.decode(page, "replace") != read), None)
+        advice = f"Add --encoding {best} or --encoding {rival}, whichever reads rightly."
+        # A word in a code page may be valid UTF-8 by chance, but then it is in another script.
+        if (other := _as_utf8(word)) and len(other) < len(read) and _fits(other, best):
+            rival, advice = "utf-8", f"The file mixes them. To keep both: --encoding utf-8,{best}"
+        if rival:
+            ways = (f'  {page}: "{_around(word, line, page)}"\n' for page in (best, rival))
+            raise FeaturestoreError(
+                f"{name}, line {number} can be read in two encodings.\n{''.join(ways)}{advice}"
+            )
+    warn(f"{name} is not UTF-8. Read as {best}, {example}. If that is wrong, pass --encoding.")
+    return best
 
 
-def _detected(data: Bytes, start: bytes, name: str) -> Reiterable[str]:
-    if b"\0" in start[:4096] and (wide := _guess(start)) in UNICODE:
-        return _checked(data, wide)
-    with suppress(_UndecodableError):
-        return _checked(data, "utf-8")
-    # chardet weighs only the start of what it is given, so it gets the lines that are in doubt.
-    weighed = bytearray()
-    line, first = 1, b""
-    odd_bytes = odd_lines = accented_lines = 0
-    for text in in_whole_lines(_pieces(data, "utf-8", "surrogateescape")):
-        accented = [line for line in re.split("[\0\n\r\x1f]", text) if not line.isascii()]
-        odd = [line.encode(errors="surrogateescape") for line in accented if NOT_UTF8.search(line)]
-        if not first:
-            found = NOT_UTF8.search(text)
-            line += text.count("\n", 0, found.start() if found else None)
-            first = odd[0] if odd else b""
-        if odd and len(weighed) < WEIGHED_BYTES:
-            weighed += b" ".join(odd) + b" "
-        odd_bytes += len(NOT_UTF8.findall(text))
-        odd_lines += len(odd)
-        accented_lines += len(accented)
-    page = _guess(bytes(weighed[:WEIGHED_BYTES]), doubt=odd_bytes**-2)
-    # Rows that a spreadsheet added to a UTF-8 file spoil neither part.
-    is_mixed = page in PRIORS and 4 * odd_lines <= 3 * accented_lines
-    blocks = _checked(data, "utf-8", mended=page) if is_mixed else _checked(data, page)
-    shown = f'line {line} has "{first.decode(page, "replace")[:80]}"'
-    warn(f"{name} is not UTF-8. Read as {page}, {shown}. If that is wrong, pass --encoding.")
-    return blocks
+def _as_utf8(word: bytes) -> str | None:
+    text = word.decode(errors="replace")
+    return None if "\ufffd" in text else text
 
 
-def _guess(data: bytes, doubt: float = 0) -> str:
+def _fits(text: str, page: str) -> bool:
+    return text.encode(page, "replace").decode(page) == text
+
+
+def _accented(data: Bytes) -> Iterator[tuple[int, bytes, bytes]]:
+    """Each word that is not ASCII, after the number of its line, and that line."""
+    blocks = in_whole_lines(block.decode("latin-1") for block in data())
+    lines = chain.from_iterable(block.encode("latin-1").splitlines() for block in blocks)
+    for number, line in enumerate(lines, 1):
+        if not line.isascii():
+            yield from ((number, line, w) for w in WORD.findall(line) if not w.isascii())
+
+
+def _around(word: bytes, line: bytes, page: str) -> str:
+    before, _, after = line.partition(word)
+    return (before.decode(page, "replace")[-30:] + (word + after).decode(page, "replace"))[:80]
+
+
+def _guesses(evidence: bytes, pages: Sequence[str]) -> list[str]:
+    """The likeliest encoding, and those that are close to it."""
     import chardet
 
-    odd = {page: len(ODD.findall(data[: 2**16].decode(page, "replace"))) for page in PRIORS}
-    pages = [*UNICODE, *(page for page in odd if odd[page] == min(odd.values())), *OTHERS]
-    guesses = chardet.detect_all(data, True, include_encodings=pages, compat_names=False)
-    scores = {guess["encoding"] or "utf-8": guess["confidence"] + 0.005 for guess in guesses}
-    return max(scores, key=lambda codec: scores[codec] * PRIORS.get(codec, 1) ** doubt)
+    found = chardet.detect_all(
+        evidence, True, include_encodings=pages, no_match_encoding=pages[-1], compat_names=False
+    )
+    least = CLOSE * found[0]["confidence"]
+    return [guess["encoding"] or pages[-1] for guess in found if guess["confidence"] >= least]

@@ -48,7 +48,7 @@ def read_json_lines(text: str, name: str) -> Table:
         raise FeaturestoreError(
             f"{name} holds half of a character, in {error.object[:40]!a}. Correct or delete it."
         ) from None
-    return Table(name, table, np.array(lines, dtype=np.int64))
+    return Table.of(name, table, np.array(lines, dtype=np.int64))
 
 
 class _Pairs(list[tuple[str, Any]]):

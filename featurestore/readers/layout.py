@@ -17,8 +17,7 @@ from featurestore import limits
 from featurestore.errors import FeaturestoreError
 from featurestore.progress import note, warn
 from featurestore.readers.chunks import Load, Shelf
-from featurestore.readers.long_table import LongTable, Part
-from featurestore.readers.table import Header, Table
+from featurestore.readers.table import Header, Part, Table
 
 SAMPLE_ROWS = 200
 PADDING = " \t\n\r\xa0\u3000\ufeff\u200b"
@@ -103,11 +102,11 @@ def _blocks(names: Sequence[str], rows: Sequence[Row]) -> list[list[int]]:
     return blocks if any(2 * wordy[at] > filled[at] for at in blocks[0]) else []
 
 
-def _side_by_side(table: LongTable, filled: set[int]) -> list[LongTable]:
+def _side_by_side(table: Table, filled: set[int]) -> list[Table]:
     """A table's blocks, to be read one after another, if it has any. `filled` columns have text."""
     if len(set(map(str.casefold, table.columns))) == len(table.columns):
         return []
-    blocks = _blocks(table.columns, _rows(table.between(0, SAMPLE_ROWS).cells))
+    blocks = _blocks(table.columns, _rows(table.head(SAMPLE_ROWS).cells))
     if not blocks or not all(table.columns[at] for at in filled):
         return []
     note(f"{table.name} has {len(blocks)} blocks side by side, which are read as one list.")
@@ -179,10 +178,10 @@ def given_names(header: Header, width: int, name: str) -> list[str]:
 
 def tidy(table: Table, *, trim: bool) -> Table:
     """Trim cells, and drop empty rows and unnamed empty columns. Names become distinct."""
-    return tidy_parts([table], Shelf(), trim=trim, laid_out=False).whole()
+    return tidy_parts([table], Shelf(), trim=trim, laid_out=False)
 
 
-def tidy_parts(parts: Iterable[Table], shelf: Shelf, *, trim: bool, laid_out: bool) -> LongTable:
+def tidy_parts(parts: Iterable[Table], shelf: Shelf, *, trim: bool, laid_out: bool) -> Table:
     """`tidy` for a table that comes in parts. If people `laid_out` its cells, that is undone."""
     table, filled = _trimmed(parts, shelf, trim)
     if not laid_out:
@@ -194,7 +193,7 @@ def tidy_parts(parts: Iterable[Table], shelf: Shelf, *, trim: bool, laid_out: bo
     return replace(blocks[0], stored=[part for block in blocks for part in block.stored])
 
 
-def _trimmed(parts: Iterable[Table], shelf: Shelf, trim: bool) -> tuple[LongTable, set[int]]:
+def _trimmed(parts: Iterable[Table], shelf: Shelf, trim: bool) -> tuple[Table, set[int]]:
     """The rows that have a value, and the positions of the columns that have one."""
     names: list[str] = []
     stored, filled_columns = [], set()
@@ -216,8 +215,8 @@ def _trimmed(parts: Iterable[Table], shelf: Shelf, trim: bool) -> tuple[LongTabl
             has_value |= np.asarray(filled.fill_null(False), dtype=bool)
             columns.append(column)
         if has_value.any():
-            table = replace(table, cells=pa.table(columns, names=table.columns)).filter(has_value)
-            loads = [shelf.put(_in_one_array(column)) for column in table.cells.columns]
+            table = table.with_cells(pa.table(columns, names=table.columns)).filter(has_value)
+            loads = [shelf.put(load().cast(pa.string())) for load in table.stored[0].columns]
             stored.append(Part(len(table), shelf.put(pa.array(table.lines)), loads))
     if too_long:
         raise FeaturestoreError(
@@ -226,14 +225,8 @@ def _trimmed(parts: Iterable[Table], shelf: Shelf, trim: bool) -> tuple[LongTabl
         )
     if not stored:
         raise FeaturestoreError(f"{table.name} has no rows of data. Save or export it again.")
-    about = replace(table, cells=pa.table({}), lines=np.empty(0, dtype=np.int64))
     stored = [_widened(part, len(names)) for part in stored]
-    return LongTable(about, names, stored, shelf), filled_columns
-
-
-def _in_one_array(column: pa.ChunkedArray) -> pa.Array:
-    array = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-    return array.cast(pa.string())
+    return replace(table, columns=names, stored=stored, shelf=shelf), filled_columns
 
 
 def _widened(part: Part, width: int) -> Part:
@@ -248,7 +241,7 @@ def _too_long(cells: pa.ChunkedArray, longest_bytes: int) -> int:
     return int(pc.index(pc.greater(pc.utf8_length(cells), limits.CELL_CHARACTERS), True).as_py())
 
 
-def _named(table: LongTable, filled: set[int]) -> LongTable:
+def _named(table: Table, filled: set[int]) -> Table:
     kept = [at for at, name in enumerate(table.columns) if name or at in filled]
     names = [table.columns[at] or f"column{at + 1}" for at in kept]
     return replace(table.select(kept), columns=_distinct_names(names, table.name))
@@ -269,12 +262,12 @@ def _distinct_names(names: list[str], file: str) -> list[str]:
     return list(distinct)
 
 
-def _without_furniture(table: LongTable) -> LongTable:
+def _without_furniture(table: Table) -> Table:
     """Leave out, and report, a row of units, repeats of the header and totals at the foot."""
     table = _without_repeated_headers(table)
     if len(table) < 2:
         return table
-    if _starts_with_units(table.between(0, SAMPLE_ROWS).cells):
+    if _starts_with_units(table.head(SAMPLE_ROWS).cells):
         warn(f"{table.place(0)} holds units, not data, and is left out.")
         table = table.without([0])
     end = len(table)
@@ -296,7 +289,7 @@ def _rows(cells: pa.Table) -> list[Row]:
     return list(zip(*(column.to_pylist() for column in cells.columns), strict=True))
 
 
-def _without_repeated_headers(table: LongTable) -> LongTable:
+def _without_repeated_headers(table: Table) -> Table:
     named = [name for at, name in enumerate(table.columns) if name != f"column{at + 1}"]
     if len(table.columns) < 2 or not named or _has_a_number(table.columns):
         return table
@@ -313,16 +306,16 @@ def _without_repeated_headers(table: LongTable) -> LongTable:
     return table.without(rows)
 
 
-def _is_summary(table: LongTable, position: int) -> bool:
+def _is_summary(table: Table, position: int) -> bool:
     """`total` is also a word, so the row must differ in kind from those above it."""
-    row = _rows(table.between(position, position + 1).cells)[0]
+    row = _rows(table.take([position]).cells)[0]
     words = [cell for cell, n in zip(row, _number_pattern(row), strict=True) if cell and not n]
     if len(words) != 1 or not SUMMARY.fullmatch(words[0].strip()):
         return False
     start = max(0, position - SAMPLE_ROWS)
     above = [
         other
-        for other in _rows(table.between(start, position).cells)
+        for other in _rows(table.take(range(start, position)).cells)
         if not SUMMARY.fullmatch(next(filter(None, other)).strip())
     ]
     for cell, column in zip(row, zip(*above, strict=True), strict=False):

@@ -1,10 +1,8 @@
 """Parquet files."""
 
-import json
 from collections.abc import Iterator
 from typing import IO
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -12,7 +10,7 @@ import pyarrow.parquet as pq
 from featurestore import limits
 from featurestore.errors import FeaturestoreError
 from featurestore.readers import chunks
-from featurestore.readers.layout import PADDING
+from featurestore.readers.arrow_batches import read_batches
 from featurestore.readers.table import Table, check_width
 
 BATCH_ROWS = 8192
@@ -20,44 +18,15 @@ BUFFER_BYTES = 2**16  # of each column, so that a row group needn't fit in memor
 
 
 def read_parquet(data: bytes | IO[bytes], name: str) -> Iterator[Table]:
-    """Every column as text, in parts. Numbers keep all their digits."""
+    """In parts."""
     try:
         file = open_parquet(data, name)
-        names = file.schema_arrow.names
-        levels: dict[str, dict[str, None]] = {}
-        batches: list[pa.RecordBatch] = []
-        passed = 0
-        for batch in file.iter_batches(min(BATCH_ROWS, chunks.BATCH_ROWS), use_threads=False):
-            if _is_a_part(batches):
-                yield (part := _part(name, names, batches, passed, levels))
-                batches, passed = [], passed + len(part)
-            for title, column in zip(names, batch.columns, strict=True):
-                if pa.types.is_dictionary(column.type):
-                    found = level_names(as_text(column.dictionary))
-                    levels.setdefault(title, {}).update(dict.fromkeys(found))
-            batches.append(pa.record_batch(list(map(as_text, batch.columns)), names=names))
+        batches = file.iter_batches(min(BATCH_ROWS, chunks.BATCH_ROWS), use_threads=False)
+        yield from read_batches(batches, file.schema_arrow.names, name)
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         raise FeaturestoreError(
             f"{name} is damaged or cut short ({error}). Copy or export it again."
         ) from None
-    yield _part(name, names, batches, passed, levels)
-
-
-def _is_a_part(batches: list[pa.RecordBatch]) -> bool:
-    return sum(batch.get_total_buffer_size() for batch in batches) >= 2 * chunks.BLOCK_BYTES
-
-
-def _part(
-    name: str,
-    names: list[str],
-    batches: list[pa.RecordBatch],
-    passed: int,
-    levels: dict[str, dict[str, None]],
-) -> Table:
-    cells = pa.Table.from_batches(batches, pa.schema([(column, pa.string()) for column in names]))
-    lines = np.arange(passed + 1, passed + cells.num_rows + 1, dtype=np.int64)
-    so_far = {title: tuple(found) for title, found in levels.items()}
-    return Table(name, cells, lines, unit="row", levels=so_far)
 
 
 def open_parquet(data: bytes | IO[bytes], name: str) -> pq.ParquetFile:
@@ -110,22 +79,3 @@ def _text_bytes(column: pa.Array) -> int:
     if pa.types.is_struct(column.type):
         return sum(map(_text_bytes, column.flatten()))
     return _text_bytes(column.values) if pa.types.is_nested(column.type) else column.nbytes
-
-
-def level_names(levels: pa.Array) -> tuple[str, ...]:
-    """A factor's levels, spelled as its cells will be once they are trimmed."""
-    return tuple(dict.fromkeys(pc.utf8_trim(levels.drop_null(), PADDING).to_pylist()))
-
-
-def as_text(column: pa.Array) -> pa.Array:
-    """Values as they would be typed. NaN is missing, and a list is written as JSON."""
-    if pa.types.is_floating(column.type):
-        column = pc.if_else(pc.is_nan(column), None, column)
-    if pa.types.is_nested(column.type):
-        values = column.to_pylist()
-        written = [
-            None if value is None else json.dumps(value, ensure_ascii=False, default=str)
-            for value in values
-        ]
-        return pa.array(written, pa.string())
-    return column.cast(pa.string())

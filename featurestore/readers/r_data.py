@@ -16,8 +16,8 @@ from rdata.parser._xdr import ParserXDR
 from featurestore import limits
 from featurestore.errors import FeaturestoreError, choose
 from featurestore.progress import warn
-from featurestore.readers.encoding import decode
-from featurestore.readers.parquet import as_text, level_names
+from featurestore.readers.arrow_batches import as_text, level_names
+from featurestore.readers.encoding import Encoding, decode
 from featurestore.readers.table import Contrasts, Table, check_width
 
 NUMERIC = (RObjectType.INT, RObjectType.REAL, RObjectType.LGL)
@@ -25,7 +25,7 @@ SEQUENCES = (b"compact_intseq", b"compact_realseq")
 XDR_START = re.compile(rb"(RDX[23]\n)?X\n")
 
 
-def read_r_data(data: bytes, name: str, *, frame: str | None, encoding: str | None) -> Table:
+def read_r_data(data: bytes, name: str, *, frame: str | None, encoding: Encoding) -> Table:
     """The file's data frame as text. `frame` picks one of several by name."""
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -46,7 +46,9 @@ def read_r_data(data: bytes, name: str, *, frame: str | None, encoding: str | No
             f"{name} {cause}. Save the data frame alone with saveRDS or write.csv."
         ) from None
     lines = np.arange(1, cells.num_rows + 1, dtype=np.int64)
-    return Table(name, cells, lines, unit="row", levels=reader.levels, contrasts=reader.contrasts)
+    return Table.of(
+        name, cells, lines, unit="row", levels=reader.levels, contrasts=reader.contrasts
+    )
 
 
 def _parse(data: bytes, expanders: dict[bytes, Any]) -> RObject:
@@ -122,7 +124,7 @@ def _classes(value: RObject) -> list[str]:
 
 
 class _Frame:
-    def __init__(self, name: str, encoding: str | None) -> None:
+    def __init__(self, name: str, encoding: Encoding) -> None:
         self.name = name
         self.encoding = encoding
         self.levels: dict[str, tuple[str, ...]] = {}
@@ -183,13 +185,12 @@ class _Frame:
         flag = int(CharFlags.LATIN1)  # An enum's own & is slow.
         keys = [(entry.value, entry.info.gp & flag) for entry in vector.value]
         texts: dict[Any, str] = {}
-        unknown = []
+        unknown, codec = [], self.encoding if isinstance(self.encoding, str) else "utf-8"
         for value, latin1 in set(keys):
             try:
                 if value is not None:
-                    codec = "latin-1" if latin1 else self.encoding or "utf-8"
-                    texts[value, latin1] = value.decode(codec)
-            except UnicodeDecodeError:
+                    texts[value, latin1] = value.decode("latin-1" if latin1 else codec)
+            except (UnicodeDecodeError, LookupError):
                 unknown.append(value)
         if unknown:
             # Older R doesn't record the encoding, so it is guessed from all the odd values at once.

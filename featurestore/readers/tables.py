@@ -6,19 +6,21 @@ from collections.abc import Iterable
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import IO, TypedDict, Unpack
+from typing import IO, Protocol, TypedDict, Unpack, runtime_checkable
+
+import pyarrow as pa
 
 from featurestore.errors import FeaturestoreError
 from featurestore.readers.archives import read_bytes
+from featurestore.readers.arrow_batches import read_batches
 from featurestore.readers.chunks import Shelf, all_of, start_of
 from featurestore.readers.delimited import read_delimited
-from featurestore.readers.encoding import decode_blocks
+from featurestore.readers.encoding import Encoding, decode_blocks
 from featurestore.readers.json_lines import looks_like_json, read_json_lines
 from featurestore.readers.layout import tidy_parts
-from featurestore.readers.long_table import LongTable
 from featurestore.readers.table import Header, Table
 
-__all__ = ["Table", "TableOptions", "parse_table", "read_table", "shelve_table"]
+__all__ = ["Table", "TableOptions", "parse_table", "read_table"]
 
 WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 R_START = re.compile(rb"RD[XAB][23]\r?\n|X\n\0\0\0[\2\3]|A\r?\n[23]\r?\n\d{6}")
@@ -30,7 +32,7 @@ DECIMAL_MARKS = {".": ".", ",": ",", "point": ".", "comma": ","}
 class TableOptions(TypedDict, total=False):
     """What a caller may say of a table. Whatever is left out is worked out from the file."""
 
-    encoding: str | None
+    encoding: Encoding
     delimiter: str | None
     decimal: str | None
     """`.` or `,`."""
@@ -44,28 +46,44 @@ class TableOptions(TypedDict, total=False):
     """False keeps the spaces around a cell's text."""
 
 
+@runtime_checkable
+class ArrowStream(Protocol):
+    """A data frame of pandas or polars, an Arrow table, or the result of a query."""
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object: ...
+
+
 def read_table(path: PathLike[str] | str, **options: Unpack[TableOptions]) -> Table:
     """A CSV, TSV, xls, xlsx, ods, Parquet, JSON Lines, rda or rds file, compressed or not."""
     return parse_table(read_bytes(Path(path)), str(path), **options)
 
 
-def parse_table(data: bytes, name: str, **options: Unpack[TableOptions]) -> Table:
-    """The table in a file's decompressed bytes."""
-    return shelve_table(io.BytesIO(data), name, Shelf(), options).whole()
+def parse_table(
+    source: bytes | IO[bytes] | ArrowStream,
+    name: str,
+    shelf: Shelf | None = None,
+    **options: Unpack[TableOptions],
+) -> Table:
+    """The table in an unpacked file, or in a stream.
 
-
-def shelve_table(file: IO[bytes], name: str, shelf: Shelf, options: TableOptions) -> LongTable:
-    """That table, put on a shelf. Delimited text and Parquet are never in memory whole."""
+    Given a `shelf`, delimited text, Parquet and streams are never in memory whole.
+    """
     decimal = options.get("decimal")
     if decimal and decimal not in DECIMAL_MARKS:
         raise FeaturestoreError(f'"{decimal}" is no decimal mark. Give --decimal point or comma.')
-    parts, laid_out = _parse(file, name, options)
-    table = tidy_parts(parts, shelf, trim=options.get("trim", True), laid_out=laid_out)
-    return replace(table, about=replace(table.about, decimal=DECIMAL_MARKS.get(decimal or "")))
+    parts, laid_out = _parse(source, name, options)
+    table = tidy_parts(parts, shelf or Shelf(), trim=options.get("trim", True), laid_out=laid_out)
+    return replace(table, decimal=DECIMAL_MARKS.get(decimal or ""))
 
 
-def _parse(file: IO[bytes], name: str, options: TableOptions) -> tuple[Iterable[Table], bool]:
+def _parse(
+    source: bytes | IO[bytes] | ArrowStream, name: str, options: TableOptions
+) -> tuple[Iterable[Table], bool]:
     """The parts of the raw table, and whether its format lets people lay it out as they like."""
+    if isinstance(source, ArrowStream):
+        stream = pa.RecordBatchReader.from_stream(source)
+        return read_batches(stream, stream.schema.names, name), False
+    file = io.BytesIO(source) if isinstance(source, bytes) else source
     header = options.get("header")
     if isinstance(header, str):
         header = [column.strip() for column in header.split(",")]

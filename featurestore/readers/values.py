@@ -12,8 +12,7 @@ import pyarrow.compute as pc
 from featurestore.errors import FeaturestoreError
 from featurestore.progress import warn
 from featurestore.readers.chunks import Load, Shelf
-from featurestore.readers.long_table import AnyTable, Excerpt
-from featurestore.readers.table import Table
+from featurestore.readers.table import Table, whole
 
 MISSING = frozenset(
     {"na", "n/a", "n.a.", "<na>", "nan", "-nan", "null", "none", "nil", "undefined", "\\n"}
@@ -43,10 +42,10 @@ def numbers(table: Table, column: str, missing: Collection[str] = ()) -> pa.Arra
 
     Infinities and spreadsheet errors become null too, with a warning.
     """
-    return number_pieces(table, column, missing)[0]()
+    return whole(number_pieces(table, column, missing))
 
 
-def number_pieces(table: AnyTable, column: str, missing: Collection[str]) -> list[Load]:
+def number_pieces(table: Table, column: str, missing: Collection[str]) -> list[Load]:
     """`numbers` for each part of a table. The whole column settles how any of it is read."""
     pieces, errors, infinite = _read_numbers(table, column, missing)
     errors.warn(table, column)
@@ -55,7 +54,7 @@ def number_pieces(table: AnyTable, column: str, missing: Collection[str]) -> lis
 
 
 def _read_numbers(
-    table: AnyTable, column: str, missing: Collection[str]
+    table: Table, column: str, missing: Collection[str]
 ) -> tuple[list[Load], "_Unusable", "_Unusable"]:
     """The pieces, the spreadsheet errors and the infinities."""
     shelf, seen = table.shelf, _Spellings(table, column, missing)
@@ -81,20 +80,20 @@ def _finite(found: Iterable[pa.Array], shelf: Shelf) -> tuple[list[Load], "_Unus
 def numbers_or_none(table: Table, column: str, missing: Collection[str] = ()) -> pa.Array | None:
     """For guessing what a column is: `numbers` without its warnings, or None for text."""
     try:
-        [load], _, _ = _read_numbers(table, column, missing)
-        return load()
+        return whole(_read_numbers(table, column, missing)[0])
     except NotANumberError:
         return None
 
 
 def integers(table: Table, column: str, missing: Collection[str] = ()) -> pa.Array:
     """A column of whole numbers, which may be written `12.0`."""
-    if isinstance(table, Excerpt):
-        return table.share_of(_integer_pieces(table.origin, column, missing))
-    return _integer_pieces(table, column, missing)[0]()
+    if table.origin is None:
+        return whole(_integer_pieces(table, column, missing))
+    origin, rows = table.origin
+    return origin.picked(_integer_pieces(origin, column, missing), rows)
 
 
-def _integer_pieces(table: AnyTable, column: str, missing: Collection[str]) -> list[Load]:
+def _integer_pieces(table: Table, column: str, missing: Collection[str]) -> list[Load]:
     if not missing and all(_are_digits(load()) for load in table.pieces(column)):
         pieces = table.pieces(column)
     else:
@@ -139,7 +138,7 @@ def booleans(table: Table, column: str, missing: Collection[str] = ()) -> pa.Arr
     return pa.array(meanings, pa.bool_()).take(encoded.indices)
 
 
-def _plain_numbers(table: AnyTable, cells: pa.Array, missing: Collection[str]) -> pa.Array | None:
+def _plain_numbers(table: Table, cells: pa.Array, missing: Collection[str]) -> pa.Array | None:
     """The fast way, for numbers as programs write them."""
     if table.decimal == "," or (_may_group_with_points(table) and _any(cells, LIKE_THOUSANDS)):
         return None
@@ -154,7 +153,7 @@ def _plain_numbers(table: AnyTable, cells: pa.Array, missing: Collection[str]) -
         return None
 
 
-def _may_group_with_points(table: AnyTable) -> bool:
+def _may_group_with_points(table: Table) -> bool:
     """Spreadsheets save with semicolons in just those countries that write 1.234,5."""
     return table.delimiter == ";" and table.decimal is None
 
@@ -175,7 +174,7 @@ def _written_numbers(seen: "_Spellings", cells: list[Load], shelf: Shelf) -> Ite
 class _Spellings:
     """What the cells of a column have shown of how its numbers are written."""
 
-    def __init__(self, table: AnyTable, column: str, missing: Collection[str]) -> None:
+    def __init__(self, table: Table, column: str, missing: Collection[str]) -> None:
         self.table, self.column, self.missing = table, column, missing
         self.proofs: dict[str, int] = {}  # for each decimal mark, a row that needs it
         self.unclear: int | None = None  # the first row that either mark would fit
@@ -236,7 +235,7 @@ class _Spellings:
         return _cell(self.table, self.column, row)
 
 
-def _table_mark(table: AnyTable, has_commas: bool) -> str | None:
+def _table_mark(table: Table, has_commas: bool) -> str | None:
     """The decimal mark that the table's other columns show, if they agree."""
     if not has_commas and not _may_group_with_points(table):
         return "."
@@ -264,7 +263,7 @@ def _normal(cell: str) -> str:
     return cell.strip().lower()
 
 
-def _cell(table: AnyTable, column: str, row: int) -> str:
+def _cell(table: Table, column: str, row: int) -> str:
     return f'{table.place(row)}: "{table.cell(column, row)[:60]}" in column "{column}"'
 
 
@@ -278,7 +277,7 @@ class _Unusable:
             self.first = start + pc.index(unusable, True).as_py()
         self.count += unusable.true_count
 
-    def warn(self, table: AnyTable, column: str) -> None:
+    def warn(self, table: Table, column: str) -> None:
         if self.count:
             more = f", like {self.count - 1:,} more there" if self.count > 1 else ""
             warn(f"{_cell(table, column, self.first)} counts as missing{more}.")

@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from featurestore.report.methods.wording import Account
+from featurestore.presentation.tables import Rows
+from featurestore.presentation.wording import Account
 from featurestore.report.panels import Panel
-from featurestore.report.tables import Rows
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

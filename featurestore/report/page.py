@@ -13,14 +13,14 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from featurestore import __version__
 from featurestore.errors import FeaturestoreError, choose
 from featurestore.options import CorpusNames, Db, Option, PathLike, takes
+from featurestore.presentation.figures import FORMATS, figure_bytes, save_figure
+from featurestore.presentation.tables import layout, save_texts, table_texts
 from featurestore.progress import progress, warn
 from featurestore.report.blocks import Block, Plot, Table
-from featurestore.report.figures import FORMATS, figure_bytes, save_figure
 from featurestore.report.methods.study import methods_of
 from featurestore.report.panels import shapes
 from featurestore.report.readers import reader_tables, trial_table
 from featurestore.report.sections import SECTIONS, Chapter
-from featurestore.report.tables import WRITERS, layout
 from featurestore.report.words import read_words
 from featurestore.store import pending
 from featurestore.store.base.connection import Connection
@@ -115,13 +115,9 @@ class _Files:
                 yield type(block).__name__.lower(), vars(block)
             elif block.rows:
                 name = self._name(block)
-                texts = {
-                    suffix: write(block.rows if suffix == "csv" else block.printed)
-                    for suffix, write in WRITERS.items()
-                }
-                for suffix in texts if self.options.tables else ():
-                    with replacing(Path(self.options.tables or "", f"{name}.{suffix}")) as file:
-                        file.write_text(texts[suffix], encoding="utf-8", newline="")
+                texts = table_texts(block.rows, block.printed)
+                if self.options.tables:
+                    save_texts(texts, self.options.tables, name)
                 yield "table", {"table": block, "name": name, "texts": texts}
 
     def _plot(self, block: Plot) -> Iterator[tuple[str, dict[str, Any]]]:

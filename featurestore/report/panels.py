@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from featurestore.arrays import Floats
+from featurestore.presentation.figures import binned_means
 
 BARS = 30
 BINS = 10
@@ -30,17 +31,6 @@ class Panel:
     y_range: Range
     margin: Floats | None = None
     is_measure: bool = False
-
-
-def binned_means(x: Floats, y: Floats, bins: int) -> tuple[Floats, Floats, Floats]:
-    """Mean x, mean y and its standard error, in bins of about equal size. Ties stay together."""
-    edges = np.unique(np.quantile(x, np.linspace(0, 1, bins + 1)[1:-1]))
-    # A highest value so common that it is an edge would otherwise join the bin below.
-    number = np.searchsorted(edges, x) + (x == x.max()) * (x.max() in edges)
-    _, group, count = np.unique(number, return_inverse=True, return_counts=True)
-    mean = np.bincount(group, y) / count
-    variance = np.bincount(group, (y - mean[group]) ** 2) / np.maximum(count - 1, 1)
-    return np.bincount(group, x) / count, mean, np.sqrt(variance / count)
 
 
 def histograms(columns: Mapping[str, Floats], measures: Collection[str]) -> list[Panel]:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 from featurestore.ingest.exclusion_rules import ACCURACY, accuracies
 from featurestore.ingest.exclusions import counts_by_condition, rule_scope
-from featurestore.report.tables import Rows
+from featurestore.presentation.tables import Rows
 from featurestore.store.base.connection import Connection, records
 from featurestore.store.tables.observations import has_readings, observations_table
 

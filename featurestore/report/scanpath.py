@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 
 from featurestore.errors import FeaturestoreError, choose
 from featurestore.options import CorpusName, Db, Option, PathLike
+from featurestore.presentation.figures import COLOURS, figure, marked_if, save_figure
 from featurestore.readers.trackers.eyedoctor import OPEN_END
-from featurestore.report.figures import COLOURS, figure, save_figure
 from featurestore.store.base.connection import Connection, arrow, records
 from featurestore.store.reading import read
 from featurestore.store.tables.corpora import get_corpus
@@ -53,7 +53,7 @@ def plot_scanpath(
     with read(db) as connection:
         study = get_corpus(connection, corpus)
         found = read_trial(connection, study.corpus, reader=reader, trial=trial, text_id=text)
-    save_figure(scanpath_figure(found), output, study.simulated)
+    save_figure(marked_if(study.simulated, scanpath_figure(found)), output)
     return Path(output)
 
 

@@ -9,6 +9,8 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from featurestore.arrays import Floats
+from featurestore.presentation.tables import Rows, as_printed
+from featurestore.presentation.wording import Account
 from featurestore.report.blocks import (
     Block,
     Heading,
@@ -21,14 +23,10 @@ from featurestore.report.blocks import (
     Viewer,
 )
 from featurestore.report.methods.study import Methods
-from featurestore.report.methods.wording import Account
 from featurestore.report.panels import Panel, histograms, trends
-from featurestore.report.tables import Rows, as_printed
 from featurestore.report.viewer import viewer_data
 from featurestore.report.words import CorpusWords, closest_table, correlation, coverage_table
 from featurestore.statistics.noise_ceiling import noise_ceilings
-from featurestore.store.tables.run_rows import Run
-from featurestore.training.results import Training
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -59,9 +57,9 @@ class Chapter:
         unmarked = self.words.corpus.simulated and "simulated" not in title.lower()
         return title + " (simulated data)" * unmarked
 
-    def table(self, title: str, rows: Rows, owner: str | None = None) -> Table:
-        """A table of the corpus or of one of its runs."""
-        return Table(owner or self.name, self.labelled(title), rows, as_printed(rows))
+    def table(self, title: str, rows: Rows) -> Table:
+        """A table of the corpus."""
+        return Table(self.name, self.labelled(title), rows, as_printed(rows))
 
 
 def _texts(chapter: Chapter) -> Iterator[Block]:
@@ -173,48 +171,14 @@ def _results(chapter: Chapter) -> Iterator[Block]:
         )
     if not chapter.methods.runs:
         yield Paragraph("No run, such as one of describe, compare or train, is stored.")
-    for run, account in chapter.methods.runs:
+    for run, result, account in chapter.methods.runs:
         yield Heading(f"{run.name} ({run.kind})")
         yield Notes(account)
-        for title, rows in _tables_of(run).items():
-            yield chapter.table(title, rows, run.name)
-        for title, drawn in figures_of(run).items():
-            yield Plot(run.name, title, partial(lambda figure: figure, drawn))
-
-
-def _tables_of(run: Run) -> dict[str, Rows]:
-    """A training's are made anew, so that an older run has today's headings."""
-    if run.kind not in ("train", "ablation"):
-        return dict(run.tables)
-    training = Training.from_json(run.results)
-    numbers = [
-        {"ablation": row.ablation, "features": row.title}
-        | {"target": "mean of the targets" if target == "mean" else target}
-        | {"MAE": row.mae[target], "SD": row.sd[target]}
-        | {"difference": row.difference[target], "p": row.p[target]}
-        for row in training.ablation
-        for target in row.mae
-        if target != "mean" or len(row.mae) > 2
-    ]
-    return {**training.tables(), "The ablation as numbers": numbers}
-
-
-def figures_of(run: Run) -> dict[str, "Figure"]:
-    """By title. Some kinds of run have only tables."""
-    if run.kind not in ("compare", "power", "describe", "sweep"):
-        return {}
-    from featurestore.report.comparison_figures import comparison_figures
-    from featurestore.report.power_curve import power_curve
-    from featurestore.report.region_plot import axis_of, region_plot
-    from featurestore.report.sweep_curve import sweep_curve
-
-    if run.kind == "compare":
-        return comparison_figures(run.results)
-    if run.kind == "describe":
-        return {"means": region_plot(run.results)} if axis_of(run.results) else {}
-    if run.kind == "power":
-        return {"power": power_curve(run.results)}
-    return {"curve": sweep_curve(run.results)}
+        for table in (table for table in result.tables if not table.is_extra):
+            printed = as_printed(table.for_people)
+            yield Table(run.name, chapter.labelled(table.title), table.in_full, printed)
+        for name in result.figures:
+            yield Plot(run.name, name, partial(result.figures.__getitem__, name))
 
 
 def _methods(chapter: Chapter) -> Iterator[Block]:

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from featurestore.arrays import Floats
-from featurestore.report.figures import COLOURS, figure
+from featurestore.presentation.figures import COLOURS, figure
 from featurestore.report.panels import Panel
 
 ACROSS = 5

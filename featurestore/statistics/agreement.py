@@ -10,6 +10,8 @@ from featurestore.arrays import Floats, Integers, run_numbers
 from featurestore.errors import FeaturestoreError
 from featurestore.options import CorpusName, Db, Option
 from featurestore.predictors.base import words_of
+from featurestore.presentation.result import Result, ResultTable
+from featurestore.presentation.wording import holding
 from featurestore.progress import note, recorded_warnings
 from featurestore.statistics.correlation import (
     FEWEST_CLUSTERS,
@@ -21,17 +23,48 @@ from featurestore.statistics.correlation import (
 )
 from featurestore.statistics.sources import word_values
 from featurestore.store.base.connection import Connection, records
-from featurestore.store.base.files import digest
 from featurestore.store.base.quoting import identifier
 from featurestore.store.reading import read
-from featurestore.store.results import Run, take_in
+from featurestore.store.results import take_in
 from featurestore.store.tables.corpora import get_corpus
-from featurestore.store.tables.steps import versions_of
+from featurestore.store.tables.run_rows import check_run_name
 from featurestore.store.views.terms import FeatureList
 
 MOST_RESAMPLES = 100_000
 SCALES = ("cloze_logit", "cloze_p", "cloze_surprisal_bits")
 FEWEST_ANSWERS = 6  # so that each half has the three that a logit needs
+
+
+class Agreement(Result):
+    command = "agreement"
+
+    @property
+    def tables(self) -> list[ResultTable]:
+        results, reliability = self.results, self.results["reliability"]
+        of = f"{results['against']} on{self.of_corpus.removeprefix(' of')}, with 95% intervals"
+        tables = [ResultTable("correlations", f"Correlation with {of}", results["predictors"])]
+        tables.append(ResultTable("reliability", f"Split-half reliability of {of}", [reliability]))
+        return [table for table in tables if any(table.rows)]
+
+    @property
+    def methods(self) -> list[str]:
+        settings, predictors = self.settings, self.results["predictors"]
+        words = f" over the words where {settings['where']}" if settings["where"] else ""
+        target, reliability = settings["against"] + words, self.results["reliability"]
+        lows = [row["r_low"] for row in predictors] + [(reliability or {}).get("reliability_low")]
+        sentences = {
+            f"In {self.name}, agreement with {target} was measured by Pearson's r and Spearman's "
+            "rho.": predictors,
+            "Only the words that have every feature were used.": settings["same_words"],
+            "Each feature was taken over the words that have it.": (
+                len(predictors) > 1 and not settings["same_words"]
+            ),
+            f"In {self.name}, the reliability of {target} was estimated from random halves of "
+            "each word's answers, for words with at least six.": reliability,
+            f"Intervals are 95%, from {settings['resamples']:,} bootstrap resamples of sentences "
+            f"(seed {settings['seed']}).": any(low is not None for low in lows),
+        }
+        return holding(sentences)
 
 
 @recorded_warnings()
@@ -53,7 +86,7 @@ def agreement(
     name: Annotated[str | None, Option("The name to store the run under.")] = None,
     corpus: CorpusName = None,
     db: Db = None,
-) -> Run:
+) -> Agreement:
     """Correlate features with the column `against`, and store the run.
 
     By default the features are every scorer's surprisal or cosine. Each is taken over the words
@@ -67,7 +100,7 @@ def agreement(
     with read(db) as connection:
         found = get_corpus(connection, corpus)
         corpus, words = found.corpus, words_of(connection, found)
-        word_values.check_run_name(connection, name, "agreement")
+        check_run_name(connection, name, "agreement")
         against, target, inputs = word_values.read_target(connection, corpus, against, words)
         features = features or _scorers(connection, corpus)
         values = word_values.WordValues({}, {})
@@ -98,16 +131,11 @@ def agreement(
     settings: dict[str, Any]
     settings = {"features": list(values.columns), "against": against, "where": where}
     settings |= {"same_words": same_words, "resamples": resamples, "seed": seed}
-    name = name or f"agreement-{digest([corpus, settings])[:6]}"
-    results = {"run": name, "corpus": corpus, "simulated": found.simulated, "against": against}
-    results |= {"predictors": predictors, "reliability": reliability}
-    label = f"{corpus}{' (simulated)' if found.simulated else ''}, with 95% intervals"
-    tables = {f"Correlation with {against} on {label}": predictors} if predictors else {}
-    if reliability:
-        tables[f"Split-half reliability of {against} on {label}"] = [reliability]
+    results = {"against": against, "predictors": predictors, "reliability": reliability}
     inputs["features"] |= values.definitions
-    run = Run(name, "agreement", corpus, settings, results, inputs, versions_of(["numpy"]), tables)
-    return word_values.keep_run(db, run)
+    result = Agreement(results, settings)
+    result.keep(db, found, name, inputs, packages=["numpy"])
+    return result
 
 
 def _scorers(connection: Connection, corpus: str) -> list[str]:

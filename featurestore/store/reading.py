@@ -1,17 +1,21 @@
 """The one way to read a store. One that is older, or was edited in SQL, is brought up to date."""
 
+import atexit
 import os
+import shutil
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from featurestore.errors import FeaturestoreError, StoreLockedError
 from featurestore.options import Db
-from featurestore.progress import warn
+from featurestore.progress import note, warn
 from featurestore.store.base import last_inspection, migrations
 from featurestore.store.base.connection import Connection, checked_version, connect, exists
-from featurestore.store.base.location import store_path
+from featurestore.store.base.location import beside, store_path
 from featurestore.store.tables.corpora import Corpus, get_corpus
 from featurestore.store.views import word_values
 from featurestore.store.views.feature_sources import all_features
@@ -40,26 +44,32 @@ def read(
             yield connection
             return
 
-    can_do_without = is_older and version >= migrations.READ_AS_IT_IS
+    is_written = False
     if os.access(path, os.W_OK):
-        try:
-            with write(path, records_only=True, wait=not can_do_without):
-                pass
-        except StoreLockedError:
-            if not can_do_without:
-                raise
+        excused = [StoreLockedError] if is_older else []
+        with suppress(*excused), write(path, records_only=True, wait=not is_older):
+            is_written = True
     elif not is_older:
         warn(
             f"{path} seems to have been edited in a DuckDB client. It is read-only, so its "
             "features are those from before. Work on a copy that you can write to."
         )
-    elif not can_do_without:
-        raise FeaturestoreError(
-            f"{path} is from an earlier featurestore, and has to be upgraded, but it is read-only. "
-            "Work on a copy that you can write to."
-        )
+    if is_older and not is_written:
+        path = _upgraded_copy(path, path.stat().st_mtime_ns)
     with read(path, allow=allow, settings=settings, upgrade=False) as connection:
         yield connection
+
+
+@cache
+def _upgraded_copy(path: Path, changed_at: int) -> Path:
+    """For an older store that can't be written. The copy lasts as long as this program."""
+    note(f"{path.name} has an earlier format and can't be written now, so a copy of it is read.")
+    folder = tempfile.mkdtemp(prefix="featurestore-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    for file in filter(Path.exists, (path, beside(path, "wal"))):
+        shutil.copyfile(file, Path(folder, file.name))
+    with write(copy := Path(folder, path.name), records_only=True):
+        return copy
 
 
 def _was_edited(connection: Connection, path: Path) -> bool:

@@ -30,21 +30,19 @@ def take_in(db: Db) -> None:
             pass
 
 
-def with_warnings(run: Run) -> Run:
-    """The run as it is stored: with the warnings given meanwhile, unless it lists its own."""
-    warnings = warnings_so_far()
-    return replace(run, results={"warnings": warnings, **run.results}) if warnings else run
-
-
-def save_run(db: Db, run: Run) -> None:
-    """Store a run and its warnings. If the store stays locked, leave the run waiting beside it."""
-    run = with_warnings(run)
+def save_run(db: Db, run: Run) -> bool:
+    """Store a run, and say whether it is in. If the store stays locked, the run waits beside it."""
     header = {key: value for key, value in vars(run).items() if key != "files"}
-    pending.park(db, {"run": header}, run.files)
     try:
+        pending.park(db, {"run": header}, run.files)
         take_in(db)
     except StoreLockedError as error:
         warn(f"{error.cause} {_KEPT}")
+    except OSError as error:
+        warn(f"The run was not stored, as the store can't be written: {error.strerror}.")
+    else:
+        return True
+    return False
 
 
 def load_run(db: Db, name: str, *, files: bool = True) -> Run:

@@ -14,6 +14,7 @@ from featurestore.store import planning
 from featurestore.store.base.columns import split_windowed
 from featurestore.store.base.connection import Connection, column_types, scalar
 from featurestore.store.base.quoting import check_name, identifier
+from featurestore.store.kinds import Stage, StepKind
 from featurestore.store.reading import read
 from featurestore.store.tables import design, steps
 from featurestore.store.tables.observations import COMMON_MEASURES, READING_KEYS
@@ -29,6 +30,11 @@ _CREATE = re.compile(
 )
 
 
+@StepKind(
+    Stage.COLUMNS,
+    withdraw=lambda plan, step: plan.user_set(step.name.removeprefix("define ")),
+    as_section=lambda step: None,
+)
 def define_set(
     name: Annotated[str | None, Option("The set's name. Default: the file's.")] = None,
     *,

@@ -111,15 +111,13 @@ def _leave_no_empty_store(connection: Connection, path: Path) -> None:
 
 
 def _upgrade(connection: Connection, path: Path, version: int) -> None:
-    from featurestore.store.upgrading import upgrade  # slow to import, and needed once
+    from featurestore.store.upgrades.versions import upgrade  # slow to import, and needed once
 
     if version:
         note(f"Upgrading {path.name} to format version {migrations.latest_version()}")
-    keeps_its_values = version >= migrations.READ_AS_IT_IS
-    with _transaction(connection, records_only=keeps_its_values):
+    with _transaction(connection, records_only=True):
         upgrade(connection, version)
-    if not keeps_its_values:
-        _warn_of_newly_stale(connection, {})
+    _warn_of_newly_stale(connection, {})
 
 
 def _warn_of_newly_stale(connection: Connection, stale_before: Mapping[str, str]) -> None:

@@ -1,4 +1,4 @@
-"""Language codes, and the languages that are written without spaces."""
+"""Language codes, their code pages, and the languages that are written without spaces."""
 
 CHINESE = ("zh", "cmn", "yue", "wuu", "lzh")
 UNSPACED_LANGUAGES = (*CHINESE, "ja")
@@ -9,6 +9,21 @@ UNSPACED_LETTERS = (
     "\U00020000-\U000323af"
 )
 UNSPACED_CHARACTERS = f"{UNSPACED_LETTERS}\u3001-\u303f\u30fb\uff01-\uff65“”‘’…"
+_WESTERN = "af ca da de es eu fi fr ga gl id is it ms nb nl nn no pt sv"
+# Windows' code pages. Excel also saves "CSV (Macintosh)" and "CSV (MS-DOS)".
+CODE_PAGES = {
+    **dict.fromkeys(("cp1252", "mac-roman", "cp850"), _WESTERN),
+    "cp1250": "cs hr hu pl ro sk sl sr",
+    "cp1251": "be bg mk ru sr uk",
+    "cp1253": "el",
+    "cp1254": "tr",
+    "cp1255": "he",
+    "cp1256": "ar fa ur",
+    "cp1257": "et lt lv",
+    "cp932": "ja",
+    "cp949": "ko",
+    **dict.fromkeys(("gb18030", "big5"), " ".join(CHINESE)),
+}
 
 
 def primary_language(code: str) -> str:
@@ -40,3 +55,10 @@ def is_traditional_chinese(code: str) -> bool:
 def primary_language_sql(code: str) -> str:
     """`primary_language` of a SQL expression."""
     return f"lower(regexp_extract({code}, '^[^-_]*'))"
+
+
+def code_pages(language: str | None) -> tuple[str, ...]:
+    """Those that a file in the language may be in. English, the default, says too little."""
+    code = primary_language(language or "en")
+    own = [page for page, languages in CODE_PAGES.items() if code in languages.split()]
+    return tuple(own or CODE_PAGES)

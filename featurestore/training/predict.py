@@ -17,7 +17,6 @@ from featurestore.store.reading import read
 from featurestore.store.results import Run, load_run
 from featurestore.store.selection import Selection, select_features
 from featurestore.store.tables.corpora import get_corpus, list_corpora, source_columns
-from featurestore.store.tables.definitions import same_meaning
 from featurestore.training import loading
 from featurestore.training.examples import Chunks, Words
 from featurestore.training.experiment import predict_part
@@ -44,7 +43,7 @@ def predict(options: PredictOptions) -> pl.DataFrame:
     `output` is written as CSV, or as TSV or Parquet if its name ends so.
     """
     stored = load_run(options.db, options.run)
-    if stored.kind not in ("train", "ablation") or not stored.files:
+    if not stored.files:
         raise FeaturestoreError(
             f'"{stored.name}" is a run of {stored.kind}, and has no model. Name one from `train`.'
         )
@@ -108,7 +107,7 @@ def _same_features(
         if term.name not in trained:
             raise FeaturestoreError(f'The features of "{run.name}" were renamed. Train it again.')
         was = trained[term.name]
-        if term.kind != was["kind"] or not same_meaning(was["definition"], term.definition):
+        if term.kind != was["kind"] or was["definition"] != term.definition:
             raise FeaturestoreError(
                 f'{term.name} means something else on {corpus} than when "{run.name}" was trained.'
                 f"\n  then: {was['definition'] or was['kind']}"

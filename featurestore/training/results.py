@@ -3,10 +3,16 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, fields
-from typing import Any, Self
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
+
+from featurestore.presentation.result import Result, ResultTable
+from featurestore.presentation.wording import holding, joined
+from featurestore.training.models import MODELS
 
 ByTarget = dict[str, Any]  # "mean", then each target; None where there is no value
+_REFITTED = "After scoring, the model was refitted on all the training data."
 
 
 @dataclass(frozen=True)
@@ -30,56 +36,99 @@ class AblationRow:
         """For tables. A spreadsheet would take a cell that starts with + for a formula."""
         return re.sub(r"^\+", "plus", self.label or self.name)
 
+    def as_text(self, overall: str) -> dict[str, str]:
+        """Its row of a table for people, with the mean score under `overall`."""
+        marked = {k: _score(self.mae[k], self.sd[k]) + "*" * self.significant[k] for k in self.mae}
+        change, p = self.difference["mean"], self.p["mean"]
+        return {
+            "features": self.title,
+            overall: marked.pop("mean"),
+            "change": "" if change is None else f"{change:+.{_places(self.mae['mean'])}f}",
+            "p": "" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}",
+            **(marked if len(marked) > 1 else {}),
+        }
 
-@dataclass(frozen=True)
-class Training:
+
+class Training(Result):
     """The held-out scores of a run. In an ablation, `mae` is that of all the features."""
 
-    run: str
-    corpus: str
-    simulated: bool
-    model: str
-    features: list[str]
-    seeds: int
-    final: bool
-    words: dict[str, int]  # train, dev and held_out; with folds, train and dev are the first fold's
-    mae: ByTarget
-    sd: ByTarget
-    unused: dict[str, str]
-    ablation: list[AblationRow]
+    command = "train"
 
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+    @property
+    def mae(self) -> ByTarget:
+        return self.results["mae"]
 
-    @classmethod
-    def from_json(cls, stored: Mapping[str, Any]) -> Self:
-        """From the `results` of its run."""
-        values = {each.name: stored[each.name] for each in fields(cls)}
-        values["ablation"] = [AblationRow(**row) for row in stored["ablation"]]
-        return cls(**values)
+    @property
+    def ablation(self) -> list[AblationRow]:
+        return [AblationRow(**row) for row in self.results["ablation"]]
 
-    def tables(self) -> dict[str, list[dict[str, str]]]:
-        """Rows of text under their titles. A star marks a difference that survives the test."""
-        title = f"Held-out MAE on {self.corpus}" + " (simulated data)" * self.simulated
+    @property
+    def tables(self) -> list[ResultTable]:
+        """A star marks a difference that survives the test."""
+        results, model = self.results, self.results["model"]
+        title = f"Held-out MAE on {results['corpus']}" + " (simulated data)" * results["simulated"]
         overall = "MAE" if len(self.mae) == 2 else "mean MAE"
-        if not self.ablation:
-            scores = {key: _score(self.mae[key], self.sd[key]) for key in self.mae}
-            return {title: [{"model": self.model, overall: scores.pop("mean"), **scores}]}
-        tables: dict[str, list[dict[str, str]]] = {}
-        for row in self.ablation:
-            scores = {key: _score(row.mae[key], row.sd[key]) for key in row.mae}
-            marked = {key: text + "*" * row.significant[key] for key, text in scores.items()}
-            change, p = row.difference["mean"], row.p["mean"]
-            tables.setdefault(f"{title}, {row.ablation} ablation", []).append(
-                {
-                    "features": row.title,
-                    overall: marked.pop("mean"),
-                    "change": "" if change is None else f"{change:+.{_places(row.mae['mean'])}f}",
-                    "p": "" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}",
-                    **(marked if len(marked) > 1 else {}),
-                }
-            )
+        scores = {key: _score(self.mae[key], results["sd"][key]) for key in self.mae}
+        rows = _by_target({"model": model}, results, "mae", "sd")
+        shown = [{"model": model, overall: scores.pop("mean"), **scores}]
+        tables = [ResultTable("scores", title, rows, shown=shown, is_extra=bool(self.ablation))]
+        for how, group in groupby(self.ablation, lambda row: row.ablation):
+            rows, shown = [], []
+            for row in group:
+                rows += _by_target(
+                    {"features": row.title}, vars(row), "mae", "sd", "difference", "p"
+                )
+                shown.append(row.as_text(overall))
+            name = f"{how.replace('-', '_')}_ablation"
+            tables.append(ResultTable(name, f"{title}, {how} ablation", rows, shown=shown))
         return tables
+
+    @property
+    def notes(self) -> list[str]:
+        seeds, words = self.settings["seeds"], self.results["words"]
+        star = "* The change survives a paired t-test over sentences (Holm-corrected p < 0.05)."
+        return [
+            *holding({f"Mean ± SD over {seeds} seeds.": seeds > 1}),
+            *holding({star: any(row.against for row in self.ablation)}),
+            *(f"{feature} {reason}." for feature, reason in self.results["unused"].items()),
+            "Words: {train:,} train, {dev:,} dev, {held_out:,} held out.".format(**words),
+            *holding({_REFITTED: self.settings["final"]}),
+        ]
+
+    @property
+    def methods(self) -> list[str]:
+        settings, words = self.settings, self.results["words"]
+        split = f"a held-out 15% of the {settings['split_by']}s"
+        if settings["folds"]:
+            split = f"{settings['folds']} folds of {settings['split_by']}s"
+        elif settings["holdout"]:
+            split = f"the words where {settings['holdout']}"
+        seeds, ablations = settings["seeds"], settings["ablate"]
+        return [
+            f"In {self.name}, each word's mean {joined(settings['target'])} was predicted from "
+            f"{settings['features']} by {MODELS[settings['model']]}, and scored by mean absolute "
+            f"error (MAE) on {split} (seed {settings['seed']}).",
+            f"There were {words['train']:,} training and {words['dev']:,} development words"
+            f"{' in the first fold' * bool(settings['folds'])}, "
+            f"and {words['held_out']:,} were scored.",
+            *holding(
+                {
+                    f"Scores are the mean ± SD over {seeds} seeds.": seeds > 1,
+                    "The individual ablation adds each feature to frequency and length.": (
+                        "individual" in ablations
+                    ),
+                    f"The {' and '.join(ablations)} ablation used paired t-tests over sentences, "
+                    "with Holm's correction; a star marks p < 0.05.": ablations,
+                    _REFITTED: settings["final"],
+                }
+            ),
+            *(f"{feature} {reason}." for feature, reason in self.results["unused"].items()),
+        ]
+
+
+def _by_target(names: ByTarget, scores: Mapping[str, Any], *keys: str) -> list[dict[str, Any]]:
+    targets = [target for target in scores["mae"] if target != "mean" or len(scores["mae"]) > 2]
+    return [names | {"target": t} | {key: scores[key][t] for key in keys} for t in targets]
 
 
 def by_target(values: Any, targets: Sequence[str]) -> ByTarget:

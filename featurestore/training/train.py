@@ -1,7 +1,7 @@
 """`train`: fit a model of reading measures, score it on held-out sentences, and store the run."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, asdict, dataclass, replace
 from typing import Annotated
 
 import numpy as np
@@ -16,11 +16,11 @@ from featurestore.store.base.connection import Connection
 from featurestore.store.base.files import digest
 from featurestore.store.base.location import beside
 from featurestore.store.reading import read
-from featurestore.store.results import Run, save_run, take_in
+from featurestore.store.results import take_in
 from featurestore.store.selection import Selection, partial_groups, select_features
 from featurestore.store.tables.corpora import get_corpus
 from featurestore.store.tables.run_rows import run_kind
-from featurestore.store.tables.steps import CORPUS_DATA, resource_digests, versions_of
+from featurestore.store.tables.steps import CORPUS_DATA, resource_digests
 from featurestore.store.views.terms import FeatureList, items_of
 from featurestore.training import loading
 from featurestore.training.ablation import (
@@ -144,43 +144,33 @@ def train(options: TrainOptions) -> Training:
 
     first = splits[0]
     parts = {"train": first.train, "dev": first.dev, "held_out": experiment.held_out}
-    result = Training(
-        run=name,
-        corpus=corpus,
-        simulated=found.simulated,
-        model=model,
-        features=[feature.name for feature in inputs],
-        seeds=options.seeds,
-        final=options.final,
-        words={part: int(rows.sum()) for part, rows in parts.items()},
-        mae=by_target(full.mae(), targets),
-        sd=by_target(full.sd(), targets),
-        unused=experiment.unused,
-        ablation=[
-            row
+    results = {
+        "model": model,
+        "features": [feature.name for feature in inputs],
+        "seeds": options.seeds,
+        "final": options.final,
+        "words": {part: int(rows.sum()) for part, rows in parts.items()},
+        "mae": by_target(full.mae(), targets),
+        "sd": by_target(full.sd(), targets),
+        "unused": experiment.unused,
+        "ablation": [
+            asdict(row)
             for how, plan in plans.items()
             for row in ablation_rows(
                 how, {v: errors.get(v.features, full) for v in plan}, targets, experiment.unused
             )
         ],
-    )
+    }
     definitions = {
         term.name: {"spec": term.spec, "kind": term.kind, "definition": term.definition}
         for term in selection.terms
     }
-    save_run(
-        db,
-        Run(
-            name,
-            "ablation" if ablations else "train",
-            corpus,
-            settings=settings,
-            results=result.to_json(),
-            inputs={"features": definitions, "resources": resources},
-            versions=versions_of(["numpy", "torch", "lightgbm"]),
-            tables=result.tables(),
-            files=files,
-        ),
+    result = Training(results, settings)
+    result.keep(
+        *(db, found, name, {"features": definitions, "resources": resources}),
+        packages=["numpy", "torch", "lightgbm"],
+        kind="ablation" if ablations else "train",
+        files=files,
     )
     checkpoints.clear()
     return result

@@ -12,7 +12,7 @@ import typer
 
 from featurestore import limits
 from featurestore.commands.app import create_app
-from featurestore.commands.listing import COMMANDS
+from featurestore.listing import COMMANDS
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

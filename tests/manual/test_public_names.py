@@ -8,7 +8,7 @@ import typer
 
 import featurestore
 from featurestore.commands.app import create_app
-from featurestore.commands.listing import COMMANDS
+from featurestore.listing import COMMANDS
 
 RELEASED = Path(__file__).with_name("public_names.txt")
 SQL_NAMES = (

@@ -4,8 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import featurestore
 from featurestore.errors import FeaturestoreError
 from featurestore.readers.encoding import decode, read_text
+from featurestore.text.languages import code_pages
 
 SPANISH = "¿Soñó la niña con un día más allá? Sí, con él."
 
@@ -29,8 +31,29 @@ def test_a_guessed_code_page_is_reported_with_an_example(capsys):
     assert 'cp1252, line 2 has "la niña"' in capsys.readouterr().err
 
 
-def test_a_windows_line_added_to_a_utf8_file_spoils_neither_part():
-    assert decode("canción\n".encode() + "niña".encode("cp1252"), "a.txt") == "canción\nniña"
+def test_a_file_of_two_encodings_is_shown_both_ways_and_read_once_both_are_named():
+    mixed = "canción\n".encode() + "la niña pequeña".encode("cp1252")
+    with pytest.raises(FeaturestoreError, match="--encoding utf-8,cp1252") as stop:
+        decode(mixed, "a.txt")
+    assert all(part in str(stop.value) for part in ("a.txt, line 1", '"canción"', '"canciÃ³n"'))
+    assert decode(mixed, "a.txt", "utf-8,cp1252") == "canción\nla niña pequeña"
+
+
+@pytest.mark.parametrize("text", ["niño", "word,rt\nniño,301\n", "el niño"])
+def test_too_few_letters_to_tell_the_page_by_are_never_read_as_another_language(text):
+    assert decode(text.encode("cp1252"), "a.csv", code_pages("es")) == text
+    try:
+        assert decode(text.encode("cp1252"), "a.csv") == text
+    except FeaturestoreError as stop:
+        assert all(part in str(stop) for part in ("niño", "two encodings", "--encoding cp1252"))
+
+
+def test_the_language_of_a_corpus_settles_the_page_of_its_later_files(db, tmp_path):
+    (tmp_path / "a.txt").write_text("Ten koń pije.", encoding="utf-8")
+    (tmp_path / "norms.csv").write_text("word,age\nkoń,3\n", encoding="cp1250")
+    featurestore.ingest_text([tmp_path / "a.txt"], corpus="c", language="pl", db=db)
+    featurestore.ingest_norms([tmp_path / "norms.csv"], name="n", corpus="c", db=db)
+    assert featurestore.open(db).frame("SELECT n_age FROM token_features")["n_age"][1] == 3
 
 
 @pytest.mark.parametrize(("text", "encoding"), [("мама мыла раму", "cp1251"), ("今天下雨", "gbk")])

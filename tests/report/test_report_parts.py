@@ -6,14 +6,15 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from featurestore.report.methods.runs import run_account
 
 import featurestore
+from featurestore.presentation.citations import CITED_AS, library
+from featurestore.presentation.figures import binned_means
 from featurestore.report import tables
-from featurestore.report.methods.citations import CITED_AS, library
 from featurestore.report.methods.data import _cleaning
 from featurestore.report.methods.features import Made, feature_sentence
-from featurestore.report.methods.runs import run_account
-from featurestore.report.panels import binned_means, histograms, ticks, trends
+from featurestore.report.panels import histograms, ticks, trends
 from featurestore.report.word_plots import matrix_figure, panels_figure
 from featurestore.report.words import closest_table, correlation
 from featurestore.statistics.noise_ceiling import noise_ceilings
@@ -132,14 +133,3 @@ def test_the_runs_of_a_released_store_are_reported(db, tmp_path):
     page = featurestore.write_report(tmp_path / "r.html", db=db).read_text(encoding="utf-8")
     assert "kn_surprisal_bits is −log2 p under a 2-gram model" in page
     assert "scored by mean absolute error" in page
-
-
-def test_an_older_comparison_has_its_filter_and_warnings_but_no_tests_that_it_lacked():
-    settings = {"where": "y < 9", "contrasts": {}, "folds": None, "fold_by": "text_id"}
-    model = {"name": "a", "formula": "y ~ x", "random": [], "warnings": ["x is constant."]}
-    results = {"family": "gaussian", "method": "ML", "skipped": "drop", "centered": False}
-    results |= {"rows": 50, "models": [model]}
-    assert run_account(Run("r", "compare", "c", settings, results)).text == (
-        "The analysis r used a linear model, fitted by maximum likelihood on 50 rows. The formula "
-        'was y ~ x. Only rows where y < 9 are used. Warning: In "a", x is constant.'
-    )

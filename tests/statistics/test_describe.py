@@ -8,8 +8,8 @@ import pytest
 
 import featurestore
 from featurestore.progress import recorded_warnings
-from featurestore.report.region_plot import region_plot
 from featurestore.report.sections import figures_of
+from featurestore.statistics.descriptives.region_plot import region_plot
 from featurestore.store.results import load_run
 
 CRITICAL = "word_position = if(condition = 'objgap', 6, 4)"

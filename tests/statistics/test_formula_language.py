@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from featurestore import FeaturestoreError, limits
-from featurestore.statistics.comparisons.comparison import Request
+from featurestore.statistics.comparisons.request import Request
 from featurestore.statistics.formula.factors import Factor
 from featurestore.statistics.formula.syntax import parse
 from featurestore.statistics.formula.terms import label, parse_formula

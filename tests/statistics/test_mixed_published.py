@@ -8,7 +8,7 @@ import pytest
 from featurestore import build, compare
 from featurestore.datasets.manifest import load
 from featurestore.pipeline.sections import sections_of
-from featurestore.statistics.study import run_study
+from featurestore.pipeline.study import run_study
 
 COMPARISON = "[[study.comparisons]]"
 NGRAM = "X4.gramcache.0.0001500000_0.15"

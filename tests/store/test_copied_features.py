@@ -160,17 +160,17 @@ def test_reading_a_copied_store_leaves_it_as_it_is(demo, tmp_path):
     assert copy.read_bytes() == demo.read_bytes()
 
 
-def test_a_store_of_version_2_is_migrated_or_if_it_cannot_be_is_read_as_it_is(db, monkeypatch):
+def test_a_store_of_version_2_is_migrated_or_if_it_cannot_be_is_read_from_a_copy(db, monkeypatch):
     db.write_bytes(gzip.decompress((RELEASED / "demo-2.duckdb.gz").read_bytes()))
     with monkeypatch.context() as patch:
         patch.setattr(os, "access", lambda *_: False)
         before = featurestore.open(db).sql("FROM token_features")
-        assert featurestore.open(db).sql("FROM store_info") == [(2,)]
     hold = f"import duckdb; c = duckdb.connect({str(db)!r}, True); print(flush=True); input()"
     with Popen([sys.executable, "-c", hold], stdin=PIPE, stdout=PIPE) as client:
         client.stdout.readline()
-        assert featurestore.open(db).sql("FROM store_info") == [(2,)]
+        assert featurestore.open(db).sql("FROM token_features") == before
         client.communicate(b"\n")
+    assert db.read_bytes() == gzip.decompress((RELEASED / "demo-2.duckdb.gz").read_bytes())
     after = featurestore.open(db).sql("FROM token_features")
     assert (after.columns, after) == (before.columns, before)
     assert "kn_surprisal_bits" in featurestore.open(db).sql(f"FROM {word_values.TABLE}").columns

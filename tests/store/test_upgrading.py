@@ -8,9 +8,9 @@ import duckdb
 import pytest
 
 import featurestore
-from featurestore.store import upgrading
 from featurestore.store.reading import read
 from featurestore.store.tables.steps import stale_steps
+from featurestore.store.upgrades import spelling
 
 HERE = Path(__file__).parent
 KEPT = "SELECT token_id, word, sentence_no, model_place, kn_surprisal_bits FROM token_features"
@@ -75,7 +75,7 @@ def test_a_text_that_the_present_rules_split_otherwise_is_read_again(db):
 
 
 def test_an_upgrade_that_fails_late_leaves_version_1(released, db, monkeypatch):
-    monkeypatch.setattr(upgrading, "upgrade_corpus", lambda *_: 1 / 0)
+    monkeypatch.setattr(spelling, "upgrade_corpus", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         featurestore.open(unpack(db))
     for query in ("FROM store_info", "FROM tokens", "FROM norms.tr", "FROM steps"):

@@ -1,7 +1,7 @@
 import pytest
 
 import featurestore
-from featurestore.report.tables import as_csv, as_latex
+from featurestore.presentation.tables import as_csv, as_latex
 from featurestore.training.ablation import variants_of
 from featurestore.training.examples import Input
 from featurestore.training.experiment import Experiment

@@ -37,8 +37,10 @@ from featurestore.readers.tables import TableOptions, parse_table, read_table
 from featurestore.store import planning
 from featurestore.store.base.connection import exists
 from featurestore.store.base.files import checksum
+from featurestore.store.kinds import Stage, StepKind
 from featurestore.store.reading import find_corpus, read
 from featurestore.store.tables import steps
+from featurestore.store.tables.file_rows import CLOZE
 from featurestore.store.tables.steps import Outcome, Step
 from featurestore.store.views.terms import as_list
 from featurestore.store.writing import write
@@ -48,6 +50,7 @@ COMMAND = "ingest cloze"
 LOW_MEAN_CLOZE = 0.02
 
 
+@StepKind(Stage.DATA, files=CLOZE)
 @takes(ClozeOptions)
 def ingest_cloze(options: ClozeOptions) -> Outcome:
     """Add cloze answers to a corpus. With no files, only change how its answers are scored.
@@ -100,7 +103,7 @@ def ingest_cloze(options: ClozeOptions) -> Outcome:
     if options.items:
         item_table = ItemTable(read_table(options.items, multiline=True), finder)
     as_typed = options.table_options | TableOptions(multiline=True, trim=False)
-    tables = [parse_table(content, source.name, **as_typed) for source, content in contents]
+    tables = [parse_table(file, source.name, **as_typed) for source, file in contents]
     answers, results = _answers(tables, sources, finder, frames or item_table)
     if options.dry_run:
         return Outcome(step.name, False, results)

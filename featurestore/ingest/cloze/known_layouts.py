@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import replace
 
 import polars as pl
 import pyarrow as pa
@@ -70,4 +69,4 @@ def from_ranked_answers(table: Table) -> Table:
             "is near 100 and is not the number of participants."
         )
     whole = counts.round().cast(pl.Int64, strict=False).to_arrow().cast(pa.string())
-    return replace(table, cells=table.cells.drop_columns("count").append_column("count", whole))
+    return table.with_column("count", whole)

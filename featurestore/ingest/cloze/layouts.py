@@ -225,7 +225,7 @@ def _wide(survey: Survey, options: ClozeOptions, contexts: Contexts, item_ids: I
         described["list"] = [lists[0].strip()] * len(shown)
     numbers = np.array([table.columns.index(name) + 1 for name in shown], dtype=np.int64)
     as_text = {role: pa.array(values, pa.string()) for role, values in described.items()}
-    items = Table(table.name, pa.table(as_text), numbers, unit="column")
+    items = Table.of(table.name, pa.table(as_text), numbers, unit="column")
     return Answers(items, {role: role for role in described}, frame, is_wide=True)
 
 

@@ -27,13 +27,54 @@ from featurestore.ingest.sources import (
 )
 from featurestore.ingest.texts.corpus_words import WORD_COLUMNS, corpus_name, corpus_words
 from featurestore.options import Db, takes
+from featurestore.presentation.wording import holding
 from featurestore.store import reading
 from featurestore.store.base.connection import exists
+from featurestore.store.kinds import Stage, StepKind
 from featurestore.store.tables import steps
-from featurestore.store.tables.steps import Outcome
+from featurestore.store.tables.file_rows import READINGS
+from featurestore.store.tables.steps import Outcome, RecordedStep
 from featurestore.store.writing import write
 
 
+def _methods(step: RecordedStep) -> list[str]:
+    settings = step.settings
+    merged, below, above = (settings.get(k, 0) for k in ("merge_below", "drop_below", "drop_above"))
+    skipped = " or ".join(f"{k} matches {v}" for k, v in settings.get("skip", {}).items())
+    lines = (settings.get("columns") or {}).get("line_no")
+    dropped = holding(
+        {
+            "made before the eyes reached the first fifth of the text": settings.get(
+                "drop_lead_in"
+            ),
+            "next to a blink": settings.get("drop_blinks"),
+            f"under {below:g} ms": below,
+            f"over {above:g} ms": above,
+        }
+    )
+    return holding(
+        {
+            f"Trials where {skipped} were not read.": skipped,
+            f"Where both eyes were recorded, the {settings.get('eye')} was used.": "eye"
+            in settings,
+            f"Recording counted from the message {settings.get('from_message')}.": (
+                "from_message" in settings
+            ),
+            f"Recording counted up to the message {settings.get('to_message')}.": (
+                "to_message" in settings
+            ),
+            f"Where the column {lines} gave a fixation's line, that line was used.": lines,
+            "featurestore did not correct for drift.": settings.get("drift") != "auto",
+            f"A fixation under {merged:g} ms was merged into a neighbour of at least "
+            f"{merged:g} ms, if one was on its line and within "
+            f"{settings.get('merge_within', 0):g} character(s).": merged,
+            f"Fixations {' or '.join(dropped)} were {'then ' * bool(merged)}dropped.": dropped,
+            "No fixation was merged or dropped for its duration.": not (merged or below or above),
+        }
+    )
+
+
+@StepKind(Stage.DATA, files=READINGS, methods=_methods, paragraph="fixations")
 @takes(FixationOptions)
 def ingest_fixations(options: FixationOptions) -> Outcome:
     """Add fixations to a corpus, and the measures that they give. docs/fixations.md says how.

@@ -39,10 +39,10 @@ def read_recordings(
     own_areas: dict[int | None, Table] = {}
     for path in files:
         include = options.include or area_files.only(area_files.RECORDINGS, path)
-        for source, data in read_sources(
+        for source, file in read_sources(
             [path], options.db, include, options.sheet, without_samples
         ):
-            table, own = tables.parse_fixations(data, source.name, options)
+            table, own = tables.parse_fixations(file.read(), source.name, options)
             if own is not None:
                 own_areas[len(sheets)] = own
             sources.append(source)
@@ -69,8 +69,8 @@ def _area_sheets(areas: Sequence[Path], paths: Scanpaths, options: FixationOptio
     texts, sheets = set(paths.trials["text_id"]), []
     for path in areas:
         include = area_files.only(area_files.AREA_FILES, path)
-        for source, data in read_sources([path], options.db, include, None):
-            table = tables.parse_areas(data, source.name, options, texts)
+        for source, file in read_sources([path], options.db, include, None):
+            table = tables.parse_areas(file.read(), source.name, options, texts)
             sheets.append(tables.area_sheet(table, options))
     tables.show_roles([sheet for sheet in sheets if [*sheet.roles] != [*sheet.roles.values()]])
     return sheets

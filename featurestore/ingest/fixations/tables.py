@@ -90,13 +90,13 @@ def parse_fixations(data: bytes, name: str, options: FixationOptions) -> tuple[T
     """A file's fixations, and the areas that it holds itself."""
     start, areas = _start(data), None
     if looks_like_asc(start):
-        text = decode(data, name, options.encoding)
+        text = decode(data, name, options.encodings)
         recording = parse_asc(text, name, options.from_message, options.to_message)
         table, areas = recording.fixations, recording.areas
     elif options.from_message or options.to_message:
         raise FeaturestoreError(f"{name} is no .asc file, so it has no messages to go by.")
     elif eyedoctor.looks_like_da1(start) and options.header is None:
-        table = eyedoctor.parse_da1(decode(data, name, options.encoding), name)
+        table = eyedoctor.parse_da1(decode(data, name, options.encodings), name)
     else:
         table = parse_table(data, name, **options.table_options)
     if not len(table):
@@ -108,10 +108,10 @@ def parse_areas(data: bytes, name: str, options: FixationOptions, texts: Collect
     """A file's areas. `texts` are those that the fixations name."""
     start = _start(data)
     if looks_like_ias(start):
-        return parse_ias(decode(data, name, options.encoding), name)
+        return parse_ias(decode(data, name, options.encodings), name)
     if eyedoctor.looks_like_regions(start):
-        return eyedoctor.parse_regions(decode(data, name, options.encoding), name, texts)
-    table = parse_table(data, name, encoding=options.encoding, decimal=options.decimal)
+        return eyedoctor.parse_regions(decode(data, name, options.encodings), name, texts)
+    table = parse_table(data, name, encoding=options.encodings, decimal=options.decimal)
     if not len(table):
         raise FeaturestoreError(f"{name} has no areas. Check that it is the right file.")
     return table

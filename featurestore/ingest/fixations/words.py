@@ -49,7 +49,7 @@ def on_words(
     cells = units.rename({"number": "area"}).select(
         pl.col(*roles.values(), "condition").cast(pl.String)
     )
-    table = _Units(
+    table = _Units.of(
         storage.sources[0].name, cells.to_arrow(), units["line"].to_numpy(), place_of=place
     )
     columns = Columns(roles, [], [], {})

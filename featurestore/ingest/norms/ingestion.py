@@ -21,16 +21,18 @@ from featurestore.ingest.placing.roles import (
 from featurestore.ingest.sources import paths_of
 from featurestore.ingest.texts.corpus_words import corpus_words
 from featurestore.options import Argument, Files, Option, takes
+from featurestore.presentation.wording import columns_from
 from featurestore.progress import note, warn
 from featurestore.readers.tables import read_table
 from featurestore.store import planning
 from featurestore.store.base.columns import Column
 from featurestore.store.base.connection import Connection, records
 from featurestore.store.base.quoting import check_name, identifier
+from featurestore.store.kinds import Stage, StepKind
 from featurestore.store.reading import find_corpus, read
 from featurestore.store.tables import steps
 from featurestore.store.tables.norms import LANGUAGE
-from featurestore.store.tables.steps import Outcome
+from featurestore.store.tables.steps import Outcome, RecordedStep
 from featurestore.store.tables.stored_features import put_features, relation_name
 from featurestore.store.writing import write
 from featurestore.text.languages import primary_language
@@ -86,6 +88,21 @@ class NormOptions(Placing, Ingest):
     ] = None
 
 
+# These say where a file of norms has its values, and change none of them.
+_LAYOUT = ("columns", "keep", "units", "align", "text_ids", "encoding", "delimiter", "decimal")
+
+
+def _as_section(step: RecordedStep) -> dict[str, Any]:
+    files = step.file_names
+    return {"name": step.producer, "file": files if files[1:] else files[0], **step.settings}
+
+
+@StepKind(
+    Stage.NORMS,
+    methods=lambda step: [columns_from(step, *_LAYOUT)],
+    as_section=_as_section,
+    default_name=lambda name, kind: name.replace("-", "_") if kind == "norms" else None,
+)
 @takes(NormOptions)
 def ingest_norms(options: NormOptions) -> Outcome:
     """Add a table's columns as the features `<name>_<header>`, and report their `coverage`.

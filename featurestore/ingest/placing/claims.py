@@ -14,7 +14,6 @@ from featurestore import limits
 from featurestore.errors import FeaturestoreError
 from featurestore.ingest.options import Rewrites
 from featurestore.ingest.placing.roles import FILE_NAME, Roles, parts
-from featurestore.readers.long_table import AnyTable
 from featurestore.readers.table import Table
 from featurestore.readers.values import integers
 from featurestore.text.words import WHITE_SPACE, WORD
@@ -60,7 +59,7 @@ def read_claims(tables: Sequence[Table], roles: Sequence[Roles], rewrites: Rewri
     return Claims(pl.concat(frames, rechunk=True).with_row_index("row"), places_of(tables))
 
 
-def places_of(tables: Sequence[AnyTable]) -> Callable[[int], str]:
+def places_of(tables: Sequence[Table]) -> Callable[[int], str]:
     """The place of a row, where the rows are counted on through the tables."""
     starts = [0, *accumulate(map(len, tables))]
 

@@ -17,7 +17,6 @@ from featurestore.ingest.options import Rewrites
 from featurestore.ingest.placing.claims import Claims, claim_columns, places_of
 from featurestore.ingest.placing.roles import Roles, parts
 from featurestore.readers import chunks
-from featurestore.readers.long_table import AnyTable, LongTable
 from featurestore.readers.table import Table
 
 Codes = NDArray[np.uint32]
@@ -173,7 +172,7 @@ class Tally:
         return replace(self, passes=changed) if side == "passes" else replace(self, said=changed)
 
 
-def read_tally(tables: Sequence[AnyTable], roles: Sequence[Roles], rewrites: Rewrites) -> Tally:
+def read_tally(tables: Sequence[Table], roles: Sequence[Roles], rewrites: Rewrites) -> Tally:
     """`read_claims`, for tables of any length."""
     n_rows = sum(map(len, tables))
     said, passes, start = Codebook(n_rows), Codebook(n_rows), 0
@@ -193,7 +192,7 @@ def read_tally(tables: Sequence[AnyTable], roles: Sequence[Roles], rewrites: Rew
     return Tally(said.finish(), passes.finish(), jumps, places_of(tables))
 
 
-def distinct_rows(table: AnyTable, headers: Collection[str]) -> tuple[Table, Codes]:
+def distinct_rows(table: Table, headers: Collection[str]) -> tuple[Table, Codes]:
     """Rows that have between them whatever the table has under these headers, each where it first
     occurs; and for each of the table's rows, the index of one that is like it.
 
@@ -201,10 +200,10 @@ def distinct_rows(table: AnyTable, headers: Collection[str]) -> tuple[Table, Cod
     """
     named = {part for header in headers for part in parts(header, table.columns)}
     names = [name for name in table.columns if name in named]
-    if not isinstance(table, LongTable) or len(table.sizes) == 1:
+    if len(table.sizes) == 1:
         return next(table.parts(names)), np.arange(len(table), dtype=np.uint32)
     if not names:
-        return table.between(0, 1), np.zeros(len(table), dtype=np.uint32)
+        return table.head(1), np.zeros(len(table), dtype=np.uint32)
     book, start = Codebook(len(table)), 0
     for part in table.parts(names):
         cells = part.cells.rename_columns([str(at) for at in range(len(names))])

@@ -9,7 +9,7 @@ import polars as pl
 
 from featurestore.arrays import Integers
 from featurestore.readers.chunks import Load
-from featurestore.readers.long_table import AnyTable
+from featurestore.readers.table import Table
 
 Change = Callable[[pl.Series], pl.Series]
 
@@ -34,7 +34,7 @@ class Column:
         return cls(pl.Null(), [partial(pl.Series([None]).clear, size) for size in sizes])
 
     @classmethod
-    def spread(cls, values: pl.Series, codes: Integers, table: AnyTable) -> "Column":
+    def spread(cls, values: pl.Series, codes: Integers, table: Table) -> "Column":
         """A table's column, given the index in `values` for each of its rows."""
         shares = np.split(codes, np.cumsum(table.sizes[:-1], dtype=np.int64))
         return cls(values.dtype, [table.shelf.put(values.gather(own).to_arrow()) for own in shares])

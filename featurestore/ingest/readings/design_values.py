@@ -12,7 +12,6 @@ from featurestore.ingest.readings.options import ReadingOptions
 from featurestore.ingest.readings.values import Values
 from featurestore.progress import note
 from featurestore.readers.experiments.results import Experiment
-from featurestore.readers.long_table import AnyTable
 from featurestore.readers.table import Table
 from featurestore.store.tables.design import DESIGN
 
@@ -20,7 +19,7 @@ _WHOLE = r"^(0|-?[1-9]\d{0,8})$"
 
 
 def with_design(
-    values: Values, tables: Sequence[AnyTable], designs: Sequence[Roles], options: ReadingOptions
+    values: Values, tables: Sequence[Table], designs: Sequence[Roles], options: ReadingOptions
 ) -> Values:
     """Add the design to the kept columns. One that was kept under such a name is left as it is."""
     columns, roles, headers = dict(values.columns), dict(values.roles), dict(values.headers)
@@ -62,7 +61,7 @@ def _note_shared_conditions(columns: dict[str, Column]) -> None:
             note("Several experiments share names of conditions, so select one by `experiment`.")
 
 
-def _column(table: AnyTable, roles: Roles, name: str, options: ReadingOptions) -> Column:
+def _column(table: Table, roles: Roles, name: str, options: ReadingOptions) -> Column:
     if name not in roles and not isinstance(table, Experiment):
         return Column.empty(table.sizes)
     rows, codes = distinct_rows(table, [roles[name]] if name in roles else [])

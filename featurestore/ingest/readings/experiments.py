@@ -1,12 +1,10 @@
 """Raw results of experiment software: telling their format, and who their readers are."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from itertools import count
 from typing import IO, TypeGuard
 
 import polars as pl
-import pyarrow as pa
 
 from featurestore.ingest.placing.claims import cells
 from featurestore.ingest.readings.measures import SAMPLE_ROWS
@@ -20,7 +18,6 @@ from featurestore.readers.experiments.ibex_lines import looks_like_ibex
 from featurestore.readers.experiments.jspsych import is_jspsych, read_jspsych
 from featurestore.readers.experiments.linger import looks_like_linger, parse_linger
 from featurestore.readers.experiments.results import Experiment
-from featurestore.readers.long_table import AnyTable, LongTable
 from featurestore.readers.table import Table
 from featurestore.readers.tables import TableOptions
 from featurestore.readers.values import numbers_or_none
@@ -36,29 +33,27 @@ def is_linger_order(name: str) -> bool:
     return name.lower().endswith(".itm")
 
 
-def parse_results(file: IO[bytes], name: str, options: TableOptions, shelf: Shelf) -> AnyTable:
+def parse_results(file: IO[bytes], name: str, options: TableOptions, shelf: Shelf) -> Table:
     """The readings in a file from Ibex, PCIbex, Linger or jsPsych, or in any other table."""
     start = start_of(file, 4_000).replace(b"\0", b"").decode("latin-1")
     if looks_like_ibex(start):
-        table: AnyTable = parse_ibex(decode(all_of(file), name, options.get("encoding")), name)
+        table: Table = parse_ibex(decode(all_of(file), name, options.get("encoding")), name)
     elif options.get("header") is None and looks_like_linger(start):
         table = parse_linger(decode(all_of(file), name, options.get("encoding")), name)
     else:
-        table = long = parse_readings(file, name, options, shelf)
-        if is_jspsych(long.between(0, 0)):
-            table = read_jspsych(long.whole()) or long
+        table = parse_readings(file, name, options, shelf)
+        if is_jspsych(table):
+            table = read_jspsych(table) or table
     if not _has_sessions(table):
         return table
     return _with_numbers(table, {key: n for n, key in enumerate(_sessions([table]), 1)})
 
 
-def choose_result_columns(table: AnyTable, options: ReadingOptions) -> Columns:
+def choose_result_columns(table: Table, options: ReadingOptions) -> Columns:
     """`choose_columns`, but a logged reader or item counts only if it does its job."""
-    if isinstance(table, LongTable):
-        return choose_columns(table.between(0, SAMPLE_ROWS), options)
-    columns = choose_columns(table, options)
     if not isinstance(table, Experiment):
-        return columns
+        return choose_columns(table.head(SAMPLE_ROWS), options)
+    columns = choose_columns(table, options)
     roles, given = dict(columns.roles), set((options.columns or {}).values())
     kept = {*columns.kept, "submitted"}
     logged = roles.get("reader", SUBMISSION)
@@ -96,8 +91,8 @@ def _tells_texts_apart(table: Table, header: str, condition: str) -> bool:
 
 
 def numbered_readers(
-    connection: Connection, corpus: str, keys: Sequence[str], tables: Sequence[AnyTable]
-) -> list[AnyTable]:
+    connection: Connection, corpus: str, keys: Sequence[str], tables: Sequence[Table]
+) -> list[Table]:
     """Number the sessions in the order of their submission.
 
     One that another file has brought keeps its number, so a later download can't double a reader.
@@ -129,7 +124,7 @@ def _known_sessions(
     return dict(rows), {reader for _, reader in rows}
 
 
-def _has_sessions(table: AnyTable) -> TypeGuard[Experiment]:
+def _has_sessions(table: Table) -> TypeGuard[Experiment]:
     return isinstance(table, Experiment) and "submitted" in table.columns
 
 
@@ -139,7 +134,4 @@ def _sessions(tables: Sequence[Table]) -> list[str]:
 
 def _with_numbers(table: Table, named: Mapping[str, object]) -> Table:
     column = cells(table, "submitted").replace_strict({key: str(n) for key, n in named.items()})
-    others = table.cells.select([header for header in table.columns if header != SUBMISSION])
-    return replace(
-        table, cells=others.append_column(SUBMISSION, column.to_arrow().cast(pa.string()))
-    )
+    return table.with_column(SUBMISSION, column)

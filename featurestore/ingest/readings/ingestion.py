@@ -25,22 +25,25 @@ from featurestore.ingest.sources import (
     InputFile,
     already_ingested,
     as_stored,
-    copy_sources,
     paths_of,
     plan_ingest,
+    read_sources,
 )
 from featurestore.ingest.texts.corpus_words import (
     corpus_name,
 )
 from featurestore.options import Db, takes
+from featurestore.presentation.wording import holding
 from featurestore.progress import note
 from featurestore.readers.chunks import Shelf
-from featurestore.readers.long_table import AnyTable
+from featurestore.readers.table import Table
 from featurestore.store.base.connection import exists, scalar
 from featurestore.store.base.location import store_path
+from featurestore.store.kinds import Stage, StepKind
 from featurestore.store.reading import read
 from featurestore.store.tables import steps
-from featurestore.store.tables.steps import Outcome
+from featurestore.store.tables.file_rows import READINGS
+from featurestore.store.tables.steps import Outcome, RecordedStep
 from featurestore.store.writing import write
 
 THREADS = 2  # each needs memory of its own, in parsing and in DuckDB
@@ -49,6 +52,27 @@ DATABASE_MB = 400
 COLUMN_MB = 2  # for the rows that DuckDB's threads are about to compress
 
 
+_REPEATS = {
+    "first": "the first was kept",
+    "last": "the last was kept",
+    "mean": "their mean was kept",
+    "trials": "each counted as a trial",
+}
+
+
+def _methods(step: RecordedStep) -> list[str]:
+    settings = step.settings
+    missing, repeats = settings.get("missing", ()), _REPEATS.get(settings.get("repeats", ""))
+    return holding(
+        {
+            f"Cells with {' or '.join(missing)} were read as missing.": missing,
+            "A missing fixation time was read as no fixation.": settings.get("empty_is_zero"),
+            f"Where rows repeated a reader, trial and word, {repeats}.": repeats,
+        }
+    )
+
+
+@StepKind(Stage.DATA, files=READINGS, methods=_methods, paragraph="readings")
 @takes(ReadingOptions)
 def ingest_readings(options: ReadingOptions) -> Outcome:
     """Add a row for each reader, trial and word to a corpus. docs/ingest.md has the options.
@@ -90,17 +114,18 @@ def ingest_readings(options: ReadingOptions) -> Outcome:
 
 def _parse(
     paths: Sequence[Path], options: ReadingOptions, shelf: Shelf
-) -> tuple[list[InputFile], list[AnyTable]]:
+) -> tuple[list[InputFile], list[Table]]:
     """The next file is unpacked while `THREADS` others are read."""
 
-    def parse(source: InputFile, file: IO[bytes]) -> AnyTable:
+    def parse(source: InputFile, file: IO[bytes]) -> Table:
         with file:
             return experiments.parse_results(file, source.name, options.table_options, shelf)
 
     sources: list[InputFile] = []
-    parsing: list[Future[AnyTable]] = []
+    parsing: list[Future[Table]] = []
     with ThreadPoolExecutor(THREADS) as pool:
-        for source, file in copy_sources(paths, options.db, options.include, options.sheet, shelf):
+        found = read_sources(paths, options.db, options.include, options.sheet, shelf=shelf)
+        for source, file in found:
             if experiments.is_linger_order(source.name):
                 file.close()
                 continue
@@ -112,7 +137,7 @@ def _parse(
     return sources, [table.result() for table in parsing]
 
 
-def _memory_settings(db: Db, corpus: str, tables: Sequence[AnyTable]) -> dict[str, Any] | None:
+def _memory_settings(db: Db, corpus: str, tables: Sequence[Table]) -> dict[str, Any] | None:
     """DuckDB would keep all that it reads and writes in memory. Setting a limit means starting it
     anew, which is a waste while both the files and the store are small."""
     stored_bytes = store_path(db).stat().st_size if exists(db) else 0
@@ -128,7 +153,7 @@ def _memory_settings(db: Db, corpus: str, tables: Sequence[AnyTable]) -> dict[st
 
 
 def _store(
-    storage: Storage, tables: Sequence[AnyTable], chosen: Sequence[Columns], options: ReadingOptions
+    storage: Storage, tables: Sequence[Table], chosen: Sequence[Columns], options: ReadingOptions
 ) -> dict[str, Any]:
     tables = experiments.numbered_readers(storage.connection, storage.corpus, storage.keys, tables)
     rows = rows_on_texts(tables, chosen, options, storage.tokens, storage.may_add)

@@ -9,7 +9,6 @@ from featurestore.ingest.placing.roles import Aliases, Roles
 from featurestore.ingest.readings.columns import Column
 from featurestore.ingest.readings.options import MILLISECONDS, ReadingOptions
 from featurestore.readers.chunks import Load
-from featurestore.readers.long_table import AnyTable
 from featurestore.readers.table import Table
 from featurestore.readers.values import NotANumberError, booleans, number_pieces, numbers_or_none
 
@@ -65,7 +64,7 @@ def in_another_unit(table: Table, roles: Roles, missing: Sequence[str]) -> Roles
 
 
 def common_measures(
-    table: AnyTable, roles: Roles, options: ReadingOptions
+    table: Table, roles: Roles, options: ReadingOptions
 ) -> tuple[dict[str, Column], int]:
     """The common measures that the table has or implies, and the rows whose flags cleared a time.
 
@@ -146,7 +145,7 @@ def _with_skips(frame: pl.DataFrame) -> pl.DataFrame:
     return frame
 
 
-def _values(table: AnyTable, role: str, header: str, options: ReadingOptions) -> Column:
+def _values(table: Table, role: str, header: str, options: ReadingOptions) -> Column:
     is_flag = role in ("skipped", "never_fixated")
     try:
         column = Column.of_numbers(number_pieces(table, header, options.missing))

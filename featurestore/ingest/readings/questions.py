@@ -13,7 +13,7 @@ from featurestore.ingest.placing.tally import Tally, distinct_rows
 from featurestore.ingest.readings.columns import Column
 from featurestore.ingest.readings.options import MILLISECONDS
 from featurestore.readers.experiments.results import TRUTH, Answer, Experiment
-from featurestore.readers.long_table import AnyTable
+from featurestore.readers.table import Table
 from featurestore.readers.values import NotANumberError, number_pieces
 from featurestore.store.base.connection import Connection, registered
 from featurestore.store.tables.observations import observations_table
@@ -25,7 +25,7 @@ _ANSWERS = (pl.Int64, pl.Boolean, pl.String, pl.String, pl.Int32, pl.Float64)
 
 
 def read_questions(
-    tables: Sequence[AnyTable], designs: Sequence[Roles], trials: Trials, time_unit: str
+    tables: Sequence[Table], designs: Sequence[Roles], trials: Trials, time_unit: str
 ) -> list[pl.DataFrame]:
     """For each table, a row an answer."""
     found, start = [], 0
@@ -71,7 +71,7 @@ def _recorded(answers: Sequence[Answer], trials: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(on_text).drop("row", "on_text")
 
 
-def _from_column(table: AnyTable, roles: Roles, trials: Trials, start: int) -> pl.DataFrame:
+def _from_column(table: Table, roles: Roles, trials: Trials, start: int) -> pl.DataFrame:
     """A column that is 1 or 0 throughout each trial is the mark of that trial's question."""
     rows, codes = distinct_rows(table, [roles["correct"]])
     marks = whole_numbers(cells(rows, roles["correct"]).replace(list(MISSING_LABELS), None))

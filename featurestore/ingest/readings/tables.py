@@ -24,9 +24,8 @@ from featurestore.ingest.texts.word_tables import LAYOUT_ALIASES, RUN_ALIASES, w
 from featurestore.progress import note, warn
 from featurestore.readers.chunks import Shelf, start_of
 from featurestore.readers.experiments.results import Experiment
-from featurestore.readers.long_table import AnyTable, LongTable
 from featurestore.readers.table import Table
-from featurestore.readers.tables import TableOptions, shelve_table
+from featurestore.readers.tables import TableOptions, parse_table
 from featurestore.readers.trackers.eyelink import looks_like_asc
 from featurestore.readers.values import numbers_or_none
 from featurestore.store.tables.observations import COMMON_MEASURES
@@ -67,10 +66,10 @@ class Columns:
     design: Roles  # these columns may be kept, or have a role, as well
 
 
-def parse_readings(file: IO[bytes], name: str, options: TableOptions, shelf: Shelf) -> LongTable:
+def parse_readings(file: IO[bytes], name: str, options: TableOptions, shelf: Shelf) -> Table:
     """The table in a file of readings."""
     recorded = looks_like_asc(start_of(file, 4_000).decode("latin-1"))
-    table = None if recorded else shelve_table(file, name, shelf, options)
+    table = None if recorded else parse_table(file, name, shelf, **options)
     if table is None or any(plain_header(header) in _OF_A_FIXATION for header in table.columns):
         raise FeaturestoreError(
             f"{name}: its rows are fixations, not words. Nothing was stored.\n"
@@ -146,12 +145,11 @@ def _is_measure(table: Table, header: str, has_common: bool, missing: Sequence[s
     plain = plain_header(header)
     if _ROW_NUMBER.fullmatch(plain) or (has_common and not _OTHER_MEASURE.fullmatch(plain)):
         return False
-    sample = table.take(range(min(len(table), SAMPLE_ROWS)))
-    values = numbers_or_none(sample, header, missing)
+    values = numbers_or_none(table.only([header]).head(SAMPLE_ROWS), header, missing)
     return values is not None and pl.Series(values).is_not_null().any()
 
 
-def show_columns(tables: Sequence[AnyTable], chosen: Sequence[Columns]) -> None:
+def show_columns(tables: Sequence[Table], chosen: Sequence[Columns]) -> None:
     """Print each different choice once, and refuse files that point to words in different ways."""
     shown: list[Columns] = []
     keys = set(WORD_ALIASES) | set(RUN_ALIASES)

@@ -18,21 +18,21 @@ from featurestore.ingest.readings.tables import Columns
 from featurestore.ingest.readings.trials import with_texts_by_words
 from featurestore.ingest.texts import word_tables
 from featurestore.progress import note
-from featurestore.readers.long_table import AnyTable, excerpts
+from featurestore.readers.table import Table, excerpts
 
 
 @dataclass(frozen=True)
 class ClaimedRows:
     """The tables of an ingest, and what their rows claim."""
 
-    tables: Sequence[AnyTable]
+    tables: Sequence[Table]
     columns: Sequence[Columns]
     tally: Tally
     whole: bool = False  # each text is one sentence
 
 
 def rows_on_texts(
-    tables: Sequence[AnyTable],
+    tables: Sequence[Table],
     chosen: Sequence[Columns],
     rewrites: Rewrites,
     tokens: pl.DataFrame,
@@ -79,7 +79,7 @@ def rows_on_texts(
     return replace(rows, tally=with_texts_by_words(rows.tally, tokens, may_add))
 
 
-def _by_condition(tables: Sequence[AnyTable], chosen: Sequence[Columns]) -> list[Columns]:
+def _by_condition(tables: Sequence[Table], chosen: Sequence[Columns]) -> list[Columns]:
     """The same columns with item and condition as the text id, if every table has a condition."""
     versions = []
     for table, columns in zip(tables, chosen, strict=True):
@@ -94,7 +94,7 @@ def _by_condition(tables: Sequence[AnyTable], chosen: Sequence[Columns]) -> list
     return versions
 
 
-def _has_gaps(table: AnyTable, header: str) -> bool:
+def _has_gaps(table: Table, header: str) -> bool:
     names = parts(header, table.columns)
     return any(cells(part, header).has_nulls() for part in table.parts(names))
 

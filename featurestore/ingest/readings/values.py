@@ -11,7 +11,7 @@ from featurestore.ingest.readings.measures import common_measures
 from featurestore.ingest.readings.options import ReadingOptions
 from featurestore.ingest.readings.tables import Columns
 from featurestore.progress import note, warn
-from featurestore.readers.long_table import AnyTable
+from featurestore.readers.table import Table
 from featurestore.readers.values import USUAL_MISSING, NotANumberError, number_pieces
 from featurestore.store.tables.observations import COMMON_MEASURES, FIXED_COLUMNS
 
@@ -43,7 +43,7 @@ class Values:
 
 
 def read_values(
-    tables: Sequence[AnyTable], chosen: Sequence[Columns], options: ReadingOptions
+    tables: Sequence[Table], chosen: Sequence[Columns], options: ReadingOptions
 ) -> Values:
     """Convert the cells. A kept column is text in every file if it is text in one."""
     spellings: dict[str, str] = {}
@@ -109,7 +109,7 @@ def _free_name(header: str, values: dict[str, Column]) -> str:
     return name
 
 
-def _warn_of_stray_text(table: AnyTable, header: str, column: Column) -> None:
+def _warn_of_stray_text(table: Table, header: str, column: Column) -> None:
     """One typing slip turns a covariate into a category, which changes every model of it."""
     n_text = n_filled = start = row = 0
     for piece in column:
@@ -126,7 +126,7 @@ def _warn_of_stray_text(table: AnyTable, header: str, column: Column) -> None:
         )
 
 
-def _typed(table: AnyTable, header: str, missing: Sequence[str]) -> Column:
+def _typed(table: Table, header: str, missing: Sequence[str]) -> Column:
     column = Column.of_text(table.pieces(header))
     if not column.has_values():
         return Column.empty(table.sizes)

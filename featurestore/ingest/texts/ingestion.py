@@ -43,7 +43,9 @@ from featurestore.progress import note, warn
 from featurestore.readers.encoding import decode
 from featurestore.readers.tables import TableOptions, parse_table
 from featurestore.store.base.connection import Connection, records
+from featurestore.store.kinds import Stage, StepKind
 from featurestore.store.tables import steps
+from featurestore.store.tables.file_rows import TEXTS
 from featurestore.store.tables.steps import Outcome
 from featurestore.store.writing import write
 
@@ -88,6 +90,7 @@ class TextOptions(Rewrites, Ingest):
     discard: Discard = False
 
 
+@StepKind(Stage.TEXTS, files=TEXTS)
 @takes(TextOptions)
 def ingest_text(options: TextOptions) -> Outcome:
     """Add texts to a corpus, or replace those that have their ids. docs/ingest.md has the options.
@@ -110,8 +113,8 @@ def ingest_text(options: TextOptions) -> Outcome:
         return done
 
     contents = _Contents()
-    for source, content in read_sources(paths, db, options.include, options.sheet):
-        _add(contents, source, content, options)
+    for source, file in read_sources(paths, db, options.include, options.sheet):
+        _add(contents, source, file.read(), options)
     if contents.roles:
         roles = contents.roles | contents.design_roles
         note(f"Columns of {contents.last_table}:\n{describe_roles(roles)}")
@@ -169,9 +172,9 @@ def _add(contents: _Contents, source: InputFile, content: bytes, options: TextOp
             text_ids = text_files.text_ids(table, contents.roles, options)
             contents.designs.append(word_design.of_texts(design, text_ids))
     elif kind == "conllu":
-        passages = conllu_passages(decode(content, name, options.encoding), name, file)
+        passages = conllu_passages(decode(content, name, options.encodings), name, file)
     else:
-        text = decode(content, name, options.encoding)
+        text = decode(content, name, options.encodings)
         passages = [Passage(text_files.plain_text_id(name, options), text, file, name)]
     if not passages:
         raise FeaturestoreError(f"{name} holds no text. Check that it is the right file.")

@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 from rapidfuzz.distance import Indel
 
 from featurestore.errors import FeaturestoreError
@@ -81,8 +80,7 @@ def _has_a_region_a_row(table: Table, design: Roles) -> bool:
 
 
 def _with_column(table: Table, header: str, column: pl.Series) -> Table:
-    others = table.cells.select([other for other in table.columns if other != header])
-    return replace(table, cells=others.append_column(header, column.to_arrow().cast(pa.string())))
+    return table.with_column(header, column)
 
 
 def _with_items(table: Table, design: Roles) -> Table:

@@ -16,7 +16,6 @@ from featurestore.ingest.placing.roles import (
     parts,
 )
 from featurestore.progress import note, warn
-from featurestore.readers.long_table import AnyTable
 from featurestore.readers.table import Table
 from featurestore.readers.values import integers
 from featurestore.text.differences import Difference, difference, match_key
@@ -71,7 +70,7 @@ def sentences_as_texts(roles: Roles) -> Roles:
     return {"text_id" if role == "sentence_no" else role: header for role, header in roles.items()}
 
 
-def key_headers(table: AnyTable, roles: Roles) -> dict[str, str]:
+def key_headers(table: Table, roles: Roles) -> dict[str, str]:
     """The table's key columns and words, in its order, each with its name in `tokens`."""
     used = {
         part for role in _KEY_ROLES if role in roles for part in parts(roles[role], table.columns)

@@ -8,10 +8,12 @@ import pyarrow as pa
 
 from featurestore.errors import FeaturestoreError, choose
 from featurestore.options import OnCorpus, Option, takes
-from featurestore.predictors.base import Column, Predictor, run_predictor
+from featurestore.predictors.base import Column, Predictor, run_predictor, scoring_step
 from featurestore.predictors.embeddings.cosine import CONTEXTS
 from featurestore.predictors.embeddings.space import EmbeddedWords, VectorOptions, find_space
-from featurestore.store.tables.steps import Outcome
+from featurestore.presentation.citations import cite
+from featurestore.presentation.wording import files_named, other_settings
+from featurestore.store.tables.steps import Outcome, RecordedStep
 
 # The windows of Bianchi et al. (2020).
 DEFAULT_WINDOW, FASTTEXT_WINDOW = 9, 50
@@ -33,6 +35,22 @@ class EmbeddingOptions(VectorOptions, OnCorpus):
     stop_words: Annotated[bool, Option("Whether the window holds stop words.")] = True
 
 
+def _methods(step: RecordedStep) -> str:
+    settings = step.settings
+    relation = "mean cosine to" if settings["context"] == "mean" else "cosine to the sum of"
+    words = "words" if settings["stop_words"] else "content words"
+    vectors = f"the vectors of {files_named(step.file_names)}"
+    if "method" in settings:
+        vectors = (
+            f"{settings['method']} vectors trained on {files_named(step.file_names)} with gensim "
+        )
+        vectors += cite("rehurek2010")
+    rest = other_settings(settings, "context", "stop_words", "window", "method")
+    window = f"the {settings['window']} {words} before it"
+    return f"{step.producer}_cosine is a word's {relation} {window}, in {vectors}{rest}."
+
+
+@scoring_step(_methods)
 @takes(EmbeddingOptions)
 def score_embedding(options: EmbeddingOptions) -> Outcome:
     """Store each word's cosine to the `window` words before it.

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from featurestore.errors import FeaturestoreError
 from featurestore.options import OnCorpus, Option, PathLike, takes
-from featurestore.predictors.base import Column, Predictor, run_predictor
+from featurestore.predictors.base import Column, Predictor, run_predictor, scoring_step
 from featurestore.predictors.ngram.cache import (
     PAPER_DELTA,
     PAPER_LAMBDA,
@@ -24,11 +24,14 @@ from featurestore.predictors.ngram.model_file import FileModel
 from featurestore.predictors.ngram.models import CountsModel, Model
 from featurestore.predictors.ngram.probabilities import Scores
 from featurestore.predictors.ngram.smoothing import CountsOptions
+from featurestore.presentation.citations import cite
+from featurestore.presentation.wording import files_named, other_settings
 from featurestore.progress import note, warn
 from featurestore.store.base.connection import arrow, column_types, records
 from featurestore.store.base.quoting import identifier
 from featurestore.store.reading import find_corpus, read
 from featurestore.store.tables import steps
+from featurestore.store.tables.steps import RecordedStep
 from featurestore.store.tables.stored_features import relation_name
 
 BITS_PER_LOG10 = -math.log2(10)
@@ -72,6 +75,31 @@ class NgramOptions(CountsOptions, OnCorpus):
     hyphens: Annotated[str | None, Option("The --model's hyphens: keep or split.")] = None
 
 
+def _methods(step: RecordedStep) -> str:
+    settings, files = step.settings, files_named(step.file_names)
+    smoothings = {
+        "katz": f"Katz back-off and Good-Turing discounts {cite('katz1987')}",
+        "kneser-ney": f"interpolated modified Kneser-Ney smoothing {cite('chen1998')}",
+    }
+    if settings.get("smoothing") in smoothings:
+        model = (
+            f"a {settings['order']}-gram model of {settings['counts']} "
+            f"with {smoothings[settings['smoothing']]}"
+        )
+    else:
+        model = f"the n-gram model {files}, read with KenLM {cite('heafield2011')}"
+    given = ("smoothing", "order", "counts", "cache", "digest", "counts_digest")
+    mixed = ""
+    if cache := settings.get("cache"):
+        mixed = f", mixed with a cache of the text so far {cite('bianchi2020')}"
+        mixed += other_settings(cache)
+    return (
+        f"{step.producer}_surprisal_bits is −log2 p under {model}"
+        f"{other_settings(settings, *given)}, with the context restarting at each sentence{mixed}."
+    )
+
+
+@scoring_step(_methods)
 @takes(NgramOptions)
 def score_ngram(options: NgramOptions) -> steps.Outcome:
     """Store each word's n-gram surprisal, from `counts` (NAME or NAME@FILE) or a `model` file.

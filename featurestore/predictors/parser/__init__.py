@@ -7,10 +7,12 @@ from typing import Annotated, Any
 
 from featurestore.errors import FeaturestoreError
 from featurestore.options import Argument, CorpusName, Data, Db, Files, Option, PathLike
-from featurestore.predictors.base import run_predictor
+from featurestore.predictors.base import annotating_step, run_predictor
 from featurestore.predictors.syntax.annotation import Encoding, Name
+from featurestore.presentation.citations import cite
 from featurestore.progress import warn
 from featurestore.store.base.location import as_paths
+from featurestore.store.kinds import Stage, StepKind
 from featurestore.store.reading import find_corpus
 from featurestore.store.tables.steps import Outcome
 from featurestore.text.languages import primary_language
@@ -18,6 +20,7 @@ from featurestore.text.languages import primary_language
 __all__ = ["annotate_incremental", "evaluate_parser", "train_parser"]
 
 
+@StepKind(Stage.ANNOTATIONS)
 def train_parser(
     files: Annotated[
         Files, Argument("CoNLL-U files, folders or archives, or a treebank of the catalogue.")
@@ -99,6 +102,11 @@ def evaluate_parser(
     }
 
 
+@annotating_step(
+    f"by featurestore's left-to-right parser, after an earlier design {cite('dary2021')}; "
+    "its stack and entropy features use no later word, while its tags and trees describe the "
+    "finished sentence"
+)
 def annotate_incremental(
     *,
     model: Annotated[

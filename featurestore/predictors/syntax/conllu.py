@@ -11,7 +11,7 @@ from rapidfuzz.distance import Prefix
 
 from featurestore.errors import FeaturestoreError
 from featurestore.options import Argument, CorpusName, Db, Files, Option
-from featurestore.predictors.base import run_predictor
+from featurestore.predictors.base import annotating_step, run_predictor
 from featurestore.predictors.syntax.annotation import (
     SYNTAX_COLUMNS,
     Annotator,
@@ -36,6 +36,7 @@ _MARKS = str.maketrans(
 _TEXT_BREAK = "\n"
 
 
+@annotating_step("as in {files}")
 def annotate_conllu(
     files: Annotated[Files, Argument("CoNLL-U files, or folders of them.")],
     *,

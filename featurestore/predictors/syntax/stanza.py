@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from featurestore.errors import FeaturestoreError, first_line, suggestion
 from featurestore.options import CorpusName, Db, Option, PathLike
-from featurestore.predictors.base import run_predictor
+from featurestore.predictors.base import annotating_step, run_predictor
 from featurestore.predictors.syntax.annotation import (
     SYNTAX_COLUMNS,
     Annotator,
@@ -22,6 +22,7 @@ from featurestore.predictors.syntax.annotation import (
     syntax_values,
 )
 from featurestore.predictors.syntax.trees import Node, Token, Tree
+from featurestore.presentation.citations import cite
 from featurestore.progress import note
 from featurestore.store.reading import read
 from featurestore.store.tables.corpora import get_corpus
@@ -35,6 +36,7 @@ RESOURCES = "resources.json"
 SENTENCE_WORDS = 1_000
 
 
+@annotating_step(f"by Stanza {cite('qi2020')}")
 def annotate_stanza(
     *,
     model: Annotated[

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from featurestore.arrays import Integers
 from featurestore.errors import FeaturestoreError, choose
 from featurestore.options import OnCorpus, Option, PathLike, takes
-from featurestore.predictors.base import Column, Predictor, run_predictor
+from featurestore.predictors.base import Column, Predictor, run_predictor, scoring_step
 from featurestore.predictors.transformer.loading import (
     DEFAULT_POSITIONS,
     Loading,
@@ -23,6 +23,7 @@ from featurestore.predictors.transformer.loading import (
 from featurestore.predictors.transformer.pieces import Splitter, texts_of
 from featurestore.predictors.transformer.source import find_model
 from featurestore.predictors.transformer.windows import batches
+from featurestore.presentation.wording import columns_from
 from featurestore.store.tables.steps import Outcome
 
 BATCH_PIECES = 1024
@@ -43,6 +44,7 @@ class EncoderOptions(Loading, OnCorpus):
     )
 
 
+@scoring_step(columns_from)
 @takes(EncoderOptions)
 def score_encoder(options: EncoderOptions) -> Outcome:
     """Store `<name>_vector` for each word, from a model on the Hugging Face hub or in a folder.

@@ -11,7 +11,7 @@ import pyarrow as pa
 from featurestore.arrays import Floats, Integers, Mask
 from featurestore.errors import FeaturestoreError, choose
 from featurestore.options import OnCorpus, Option, PathLike, flag_of, takes
-from featurestore.predictors.base import Predictor, run_predictor
+from featurestore.predictors.base import Predictor, run_predictor, scoring_step
 from featurestore.predictors.transformer import scorer
 from featurestore.predictors.transformer.loading import (
     DEFAULT_POSITIONS,
@@ -22,12 +22,13 @@ from featurestore.predictors.transformer.loading import (
 )
 from featurestore.predictors.transformer.pieces import Pieces, Splitter, Text, texts_of
 from featurestore.predictors.transformer.scorer import PACKAGES
-from featurestore.predictors.transformer.source import find_model
+from featurestore.predictors.transformer.source import find_model, model_named
 from featurestore.predictors.transformer.windows import COLUMNS, Lenses, Window
+from featurestore.presentation.wording import other_settings
 from featurestore.store.base.connection import arrow
 from featurestore.store.reading import read
 from featurestore.store.tables.corpora import get_corpus
-from featurestore.store.tables.steps import Outcome
+from featurestore.store.tables.steps import Outcome, RecordedStep
 
 CONTEXTS = ("left", "sentence")
 LEFT_PIECES = 128  # Each piece costs a forward pass over all its context.
@@ -73,6 +74,21 @@ class MaskedOptions(Masking, OnCorpus):
     ] = False
 
 
+def _methods(step: RecordedStep) -> str:
+    settings, seen = step.settings, "its whole sentence, later words included"
+    if settings["context"] == "left":
+        seen = f"up to {settings['left_pieces']:,} pieces of the text before it"
+        seen += f" and {settings['masks_after']} mask(s) after it" * bool(settings["masks_after"])
+    rest = other_settings(
+        settings, "model", "context", "left_pieces", "masks_after", "measured_only"
+    )
+    return (
+        f"{step.producer}_surprisal_bits is a word's −log2 p under the masked model "
+        f"{model_named(step)}{rest}, given {seen}, with its pieces unmasked from left to right."
+    ) + " Only words with a reading measure were scored." * ("measured_only" in settings)
+
+
+@scoring_step(_methods)
 @takes(MaskedOptions)
 def score_masked(options: MaskedOptions) -> Outcome:
     """Store each word's surprisal under a masked model from the hub or a folder.

@@ -9,19 +9,26 @@ import pyarrow as pa
 
 from featurestore.errors import FeaturestoreError
 from featurestore.options import Db, OnCorpus, Option, PathLike, takes
-from featurestore.predictors.base import Column, Predictor, run_predictor
+from featurestore.predictors.base import Column, Predictor, run_predictor, scoring_step
 from featurestore.predictors.transformer import scorer
 from featurestore.predictors.transformer.loading import load_pretrained
 from featurestore.predictors.transformer.pieces import Text
 from featurestore.predictors.transformer.prefixes import Prefixing, find_prefixes
 from featurestore.predictors.transformer.scorer import PACKAGES
-from featurestore.predictors.transformer.source import ModelSource, find_model, short_positions
+from featurestore.predictors.transformer.source import (
+    ModelSource,
+    find_model,
+    model_named,
+    short_positions,
+)
 from featurestore.predictors.transformer.surprisal import Scoring, WordScorer, window_size
 from featurestore.predictors.transformer.windows import TEMPERATURES, Lenses
+from featurestore.presentation.citations import cite
+from featurestore.presentation.wording import other_settings
 from featurestore.progress import note, recorded_warnings, warn
 from featurestore.store.reading import read
 from featurestore.store.tables.corpora import get_corpus
-from featurestore.store.tables.steps import Outcome
+from featurestore.store.tables.steps import Outcome, RecordedStep
 
 PUNCTUATION = r"[.,;:!?…。、，！？।؟،።։]\P{L}*$"
 WORDS_PER_MARK = 100  # Prose has a mark about every seven words.
@@ -58,6 +65,37 @@ class LmOptions(Prefixing, Scoring, OnCorpus):
         return super().settings() | {n: int(v) if v == int(v) else v for n, v in given.items()}
 
 
+def _methods(step: RecordedStep) -> str:
+    name, settings, context = step.producer, step.settings, step.settings["context"]
+    seen = f"the {context} words before it" if isinstance(context, int) else f"the {context} so far"
+    given = {
+        "temperature": "Its logits were divided by a temperature of {}.",
+        "layer": "It predicted from layer {}, through the final norm and the head.",
+        "prefix": 'It first read "{}", which was not scored.',
+        "prefix_column": "It first read the prefix in the column {}, which was not scored.",
+        "renyi": f"{name}_renyi_bits is Rényi's entropy of order {{}}.",
+        "top": f"The columns {name}_top* have the {{}} likeliest words.",
+    }
+    # The window that was used stands in the results, also where it was left to the model.
+    windows = {key: step.results.get(key) for key in ("window_pieces", "least_context")}
+    rest = other_settings(
+        {**settings, **{key: size for key, size in windows.items() if size}},
+        *("model", "context", "method", *given),
+    )
+    column, correction = "uncorrected_surprisal_bits", "with no correction for word boundaries"
+    if step.results.get("coverage", {}).get(f"{name}_surprisal_bits", 1):
+        column = "surprisal_bits"
+        correction = f"with the correction for word boundaries {cite('pimentel2024', 'oh2024')}"
+    return " ".join(
+        [
+            f"{name}_{column} is a word's −log2 p under {model_named(step)}, given {seen} "
+            f"as far as its window reaches{rest}, {correction}.",
+            *(said.format(settings[key]) for key, said in given.items() if key in settings),
+        ]
+    )
+
+
+@scoring_step(_methods)
 @takes(LmOptions)
 @recorded_warnings()
 def score_lm(options: LmOptions) -> Outcome:

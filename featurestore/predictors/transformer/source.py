@@ -9,6 +9,7 @@ from typing import Any
 from featurestore.errors import FeaturestoreError, first_line
 from featurestore.options import PathLike
 from featurestore.store.base.files import checksum, digest
+from featurestore.store.tables.steps import RecordedStep
 
 MODEL_FILES = (".json", ".safetensors", ".bin", ".model", ".txt", ".py")
 
@@ -74,3 +75,8 @@ def find_model(model: PathLike, revision: str | None = None) -> ModelSource:
             "name and the connection; a gated model needs `hf auth login`."
         ) from error
     return ModelSource(str(model), Path(config).parent.name, False)
+
+
+def model_named(step: RecordedStep) -> str:
+    """For the methods. The settings know a folder by its checksum alone."""
+    return str(step.settings["model"] or Path(step.results.get("model") or "a local model").name)

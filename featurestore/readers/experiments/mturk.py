@@ -1,7 +1,6 @@
 """Batch results of Mechanical Turk: a row an assignment, `Input.*` shown and `Answer.*` typed."""
 
 import re
-from dataclasses import replace
 from functools import reduce
 
 import pyarrow as pa
@@ -27,7 +26,7 @@ def without_empty_fields(table: Table) -> Table:
         else cells
         for header, cells in zip(table.columns, table.cells.columns, strict=True)
     }
-    return replace(table, cells=pa.table(columns))
+    return table.with_cells(pa.table(columns))
 
 
 def one_answer_a_row(table: Table) -> Table:

@@ -137,7 +137,7 @@ class Recorder:
         except UnicodeEncodeError:
             raise FeaturestoreError(f"{self.name} holds half of a character. Delete it.") from None
         lines = np.array(self._lines, dtype=np.int64)
-        return Experiment(
+        return Experiment.of(
             self.name, cells, lines, design=_columns(self.design), answers=self._answers
         )
 

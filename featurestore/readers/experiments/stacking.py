@@ -1,7 +1,6 @@
 """From a table with like columns side by side to one with a row for each of them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -26,4 +25,4 @@ def stacked(
         end_to_end = pa.concat_arrays([table.column(h).cast(pa.string()) for h in headers])
         cells[name] = end_to_end.take(turn * len(table) + row)
     cells |= {name: pa.array(texts, pa.string()).take(turn) for name, texts in labels.items()}
-    return replace(table, cells=pa.table(cells), lines=table.lines[row])
+    return table.with_cells(pa.table(cells), table.lines[row])

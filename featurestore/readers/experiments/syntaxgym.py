@@ -33,4 +33,4 @@ def suite_regions(table: Table) -> Table:
             f"{table.name}: region {len(rows) + 1} of the suite is not as SyntaxGym writes one "
             f"({error}). Each needs an item_number, a condition_name, a region_number and content."
         ) from None
-    return Table(table.name, regions, np.arange(1, len(rows) + 1), unit="region")
+    return Table.of(table.name, regions, np.arange(1, len(rows) + 1), unit="region")

@@ -15,4 +15,4 @@ def table_of(name: str, records: Sequence[tuple[int, Record]]) -> Table:
     names = dict.fromkeys(field for _, record in records for field in record)
     check_width(len(names), name)
     columns = {n: pa.array([r.get(n) or None for _, r in records], pa.string()) for n in names}
-    return Table(name, pa.table(columns), np.array([line for line, _ in records], np.int64))
+    return Table.of(name, pa.table(columns), np.array([line for line, _ in records], np.int64))

@@ -5,7 +5,6 @@ import re
 import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 from xml.etree import ElementTree
 
@@ -73,4 +72,4 @@ def with_merges_filled(table: Table, merges: Sequence[Merge]) -> Table:
         source = np.where((rows <= ends[at][first]) & has_values, first, rows)
         columns[at] = pc.coalesce(columns[at], columns[at].take(source))
         note(f'{table.name}: each merged cell of "{table.columns[at]}" holds for all of its rows.')
-    return replace(table, cells=pa.table(columns, names=table.columns))
+    return table.with_cells(pa.table(columns, names=table.columns))

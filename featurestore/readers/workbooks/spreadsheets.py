@@ -79,7 +79,7 @@ def read_sheet(data: bytes, name: str, *, sheet: str | None, header: Header) -> 
         index, names = -1, given_names(header, len(columns), name)
     cells = pa.table([column[index + 1 :] for column in columns], names=names)
     lines = np.arange(cells.num_rows, dtype=np.int64) + index + 2
-    return with_merges_filled(Table(name, cells, lines, unit="row"), merges)
+    return with_merges_filled(Table.of(name, cells, lines, unit="row"), merges)
 
 
 def _first_sheet(book: Book, name: str) -> str:

@@ -1,28 +1,16 @@
 """The accounts of a corpus's data: its texts, fixations, readings and cloze answers."""
 
-import json
-from collections.abc import Callable
-
 from featurestore.ingest.exclusion_rules import ACCURACY, TRIM
-from featurestore.report.methods.wording import (
+from featurestore.presentation.wording import (
     Account,
-    Settings,
     counted,
     files_named,
     holding,
-    joined,
     left_out,
 )
 from featurestore.store.base.connection import Connection, records, scalar
 from featurestore.store.tables.corpora import Corpus
 from featurestore.store.tables.observations import has_readings, observations_table
-
-_REPEATS = {
-    "first": "the first was kept",
-    "last": "the last was kept",
-    "mean": "their mean was kept",
-    "trials": "each counted as a trial",
-}
 
 
 def materials_account(connection: Connection, corpus: Corpus) -> Account:
@@ -38,62 +26,7 @@ def materials_account(connection: Connection, corpus: Corpus) -> Account:
     )
 
 
-def _by_file(
-    connection: Connection, corpus: str, command: str, told: Callable[[Settings], list[str]]
-) -> list[str]:
-    """What is `told` of the ingests whose rows are there, with their files unless it is of all."""
-    query = """
-        SELECT source, command, settings FROM reading_sources LEFT JOIN steps ON step = name
-        WHERE reading_sources.corpus = ? ORDER BY step_no, source
-    """
-    sources = [row for row in records(connection, query, [corpus]) if row["command"] == command]
-    files: dict[str, list[str]] = {}
-    for row in sources:
-        for sentence in told(json.loads(row["settings"])):
-            files.setdefault(sentence, []).append(row["source"])
-    return [
-        sentence if len(own) == len(sources) else f"{sentence[:-1]} (in {files_named(own)})."
-        for sentence, own in files.items()
-    ]
-
-
-def _cleaning(settings: Settings) -> list[str]:
-    merged, below, above = (settings.get(k, 0) for k in ("merge_below", "drop_below", "drop_above"))
-    skipped = " or ".join(f"{k} matches {v}" for k, v in settings.get("skip", {}).items())
-    lines = (settings.get("columns") or {}).get("line_no")
-    dropped = holding(
-        {
-            "made before the eyes reached the first fifth of the text": settings.get(
-                "drop_lead_in"
-            ),
-            "next to a blink": settings.get("drop_blinks"),
-            f"under {below:g} ms": below,
-            f"over {above:g} ms": above,
-        }
-    )
-    return holding(
-        {
-            f"Trials where {skipped} were not read.": skipped,
-            f"Where both eyes were recorded, the {settings.get('eye')} was used.": "eye"
-            in settings,
-            f"Recording counted from the message {settings.get('from_message')}.": (
-                "from_message" in settings
-            ),
-            f"Recording counted up to the message {settings.get('to_message')}.": (
-                "to_message" in settings
-            ),
-            f"Where the column {lines} gave a fixation's line, that line was used.": lines,
-            "featurestore did not correct for drift.": settings.get("drift") != "auto",
-            f"A fixation under {merged:g} ms was merged into a neighbour of at least "
-            f"{merged:g} ms, if one was on its line and within "
-            f"{settings.get('merge_within', 0):g} character(s).": merged,
-            f"Fixations {' or '.join(dropped)} were {'then ' * bool(merged)}dropped.": dropped,
-            "No fixation was merged or dropped for its duration.": not (merged or below or above),
-        }
-    )
-
-
-def fixations_account(connection: Connection, corpus: str) -> Account:
+def fixations_account(connection: Connection, corpus: str, told: list[str]) -> Account:
     """How fixations found their lines, and which of them the measures count."""
     [(trials, corrected, flagged)] = connection.execute(
         "SELECT count(*), count(disagreement), count(*) FILTER (flagged) "
@@ -122,22 +55,11 @@ def fixations_account(connection: Connection, corpus: str) -> Account:
         [
             f"featurestore computed measures from {counted(trials, 'trial')} with {fixations}.",
             *holding({drift: corrected}),
-            *_by_file(connection, corpus, "ingest fixations", _cleaning),
+            *told,
             *left_out({reason: count for reason, count, _ in reasons if reason}, "fixation"),
             *holding({f"Of those that were kept, {astray:,} fell on no word.": astray}),
         ],
         holding({doubt: flagged}),
-    )
-
-
-def _reading(settings: Settings) -> list[str]:
-    missing, repeats = settings.get("missing", ()), _REPEATS.get(settings.get("repeats", ""))
-    return holding(
-        {
-            f"Cells with {' or '.join(missing)} were read as missing.": missing,
-            "A missing fixation time was read as no fixation.": settings.get("empty_is_zero"),
-            f"Where rows repeated a reader, trial and word, {repeats}.": repeats,
-        }
     )
 
 
@@ -186,22 +108,8 @@ def _exclusions(connection: Connection, corpus: str, rows: int) -> list[str]:
     ]
 
 
-def _residuals(connection: Connection, corpus: str) -> list[str]:
-    sentences = []
-    query = "FROM steps WHERE corpus = ? AND command = 'residualize' ORDER BY step_no"
-    for step in records(connection, query, [corpus]):
-        settings, rows = json.loads(step["settings"]), json.loads(step["results"])["rows"]
-        each = f" for each {joined(settings['by'])}" if settings["by"] else ""
-        where = f", where {settings['where']}" if settings["where"] else ""
-        sentences.append(
-            f"{settings['name']} is the residual of {settings['formula']}, fitted by least squares"
-            f"{each} on {counted(rows, 'row')} that no rule then excluded{where}."
-        )
-    return sentences
-
-
-def readings_statements(connection: Connection, corpus: str) -> list[str]:
-    """The rows, what was done to them as they were read, their exclusions and their residuals."""
+def readings_statements(connection: Connection, corpus: str, told: list[str]) -> list[str]:
+    """The rows, what was done to them as they were read, and their exclusions."""
     if not has_readings(connection, corpus):
         return []
     [(rows, readers, regions)] = connection.execute(
@@ -227,9 +135,8 @@ def readings_statements(connection: Connection, corpus: str) -> list[str]:
                 f"{counted(asked, 'scored question')} were right.": asked,
             }
         ),
-        *_by_file(connection, corpus, "ingest readings", _reading),
+        *told,
         *_exclusions(connection, corpus, rows),
-        *_residuals(connection, corpus),
     ]
 
 

@@ -1,17 +1,21 @@
 """The methods of a corpus's study: the account of each part, from what the store recorded."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from featurestore.predictors.base import scoring_step
+from featurestore.presentation.citations import bibtex_of
+from featurestore.presentation.result import Result, result_of
+from featurestore.presentation.wording import Account, columns_from, files_named
 from featurestore.report.methods import data
-from featurestore.report.methods.citations import bibtex_of
 from featurestore.report.methods.features import features_account
-from featurestore.report.methods.runs import run_account
-from featurestore.report.methods.wording import Account
 from featurestore.store.base.connection import Connection
+from featurestore.store.kinds import StepKind, kind_of
 from featurestore.store.tables.corpora import Corpus
+from featurestore.store.tables.file_rows import stored_files
 from featurestore.store.tables.run_rows import Run, get_run, outdated_runs
-from featurestore.store.tables.steps import stale_steps
+from featurestore.store.tables.steps import RecordedStep, recorded_steps, stale_steps
 
 
 @dataclass(frozen=True)
@@ -22,13 +26,13 @@ class Methods:
     readings: Account
     cloze: Account
     features: Account
-    runs: Sequence[tuple[Run, Account]]  # oldest first
+    runs: Sequence[tuple[Run, Result, Account]]  # oldest first
     stale: Sequence[str]  # the warnings that running something again would end
 
     @property
     def paragraphs(self) -> list[str]:
         parts = [self.materials, self.fixations, self.readings, self.cloze, self.features]
-        return [part.text for part in (*parts, *(told for _, told in self.runs)) if part.text]
+        return [part.text for part in (*parts, *(told for *_, told in self.runs)) if part.text]
 
     @property
     def text(self) -> str:
@@ -41,26 +45,52 @@ class Methods:
 
 def methods_of(connection: Connection, corpus: Corpus) -> Methods:
     """How the corpus's rows, columns and results were made."""
-    name = corpus.corpus
+    name, runs = corpus.corpus, []
     query = "SELECT name FROM runs WHERE corpus = ? ORDER BY finished_at, name"
     names = [run for (run,) in connection.execute(query, [name]).fetchall()]
-    runs = [get_run(connection, run, files=False) for run in names]
-    outdated = outdated_runs(connection) if runs else {}
-    stale = _stale_on(connection, name)
-    residuals = [step for step in stale if step.startswith("residualize ")]
+    outdated = outdated_runs(connection) if names else {}
+    for run in (get_run(connection, each, files=False) for each in names):
+        result, changed = result_of(run), filter(None, [outdated.get(run.name)])
+        runs.append((run, result, Account(result.methods, [*result.warnings, *changed])))
+    steps = recorded_steps(connection, "coalesce(corpus = ?, true)", name)
+    stale = stale_steps(connection)
+    stale = {step.name: stale[step.name] for step in steps if step.name in stale}
+    told, of_readings = _told(connection, name, steps), {"residuals", "readings"}
+    late = [stale[s.name] for s in steps if s.name in stale and _kind(s).paragraph in of_readings]
+    readings = data.readings_statements(connection, name, told["readings"]) + told["residuals"]
+    features = features_account(
+        connection, corpus, [s for s in steps if s.producer], told["features"]
+    )
     return Methods(
         corpus,
         data.materials_account(connection, corpus),
-        data.fixations_account(connection, name),
-        Account(data.readings_statements(connection, name), [stale[step] for step in residuals]),
+        data.fixations_account(connection, name, told["fixations"]),
+        Account(readings, late),
         data.cloze_account(connection, name),
-        features_account(connection, corpus, [stale[s] for s in stale if s not in residuals]),
-        [(run, run_account(run, outdated.get(run.name))) for run in runs],
+        Account(
+            features.statements, [*features.warnings, *(s for s in stale.values() if s not in late)]
+        ),
+        runs,
         [*stale.values(), *(outdated[run] for run in names if run in outdated)],
     )
 
 
-def _stale_on(connection: Connection, corpus: str) -> Mapping[str, str]:
-    query = "SELECT name FROM steps WHERE corpus <> ?"
-    of_others = {step for (step,) in connection.execute(query, [corpus]).fetchall()}
-    return {step: said for step, said in stale_steps(connection).items() if step not in of_others}
+def _kind(step: RecordedStep) -> StepKind:
+    return kind_of(step.command) or scoring_step(columns_from)
+
+
+def _told(connection: Connection, corpus: str, steps: list[RecordedStep]) -> dict[str, list[str]]:
+    """By paragraph. What holds for only some of the files of a kind is said with their names."""
+    files = [file for file in stored_files(connection) if file.corpus == corpus]
+    about: dict[tuple[str, str, str], list[str]] = defaultdict(list)
+    every: Counter[str] = Counter()
+    for step in (step for step in steps if step.corpus or step.producer):
+        kind, own = _kind(step), [file.source for file in files if file.step == step.name]
+        every[step.command] += len(own)
+        for sentence in kind.methods(step) if own or not kind.files else ():
+            about[kind.paragraph, step.command, sentence] += own
+    told = defaultdict(list)
+    for (paragraph, command, sentence), own in about.items():
+        some = f"{sentence[:-1]} (in {files_named(own)})."
+        told[paragraph].append(sentence if len(own) == every[command] else some)
+    return told

@@ -1,14 +1,14 @@
 """Compare predictors by what they add to a mixed model."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
-from featurestore.options import Db, takes
+from featurestore.options import takes
 from featurestore.progress import recorded_warnings
-from featurestore.statistics.comparisons.comparison import Comparison, run_comparison
+from featurestore.statistics.comparisons.comparison import run_comparison
 from featurestore.statistics.comparisons.each import run_each
-from featurestore.statistics.comparisons.origin import Origin, Rows
+from featurestore.statistics.comparisons.origin import Origin, model_rows
 from featurestore.statistics.comparisons.request import Request
-from featurestore.statistics.comparisons.tables import comparison_tables
+from featurestore.statistics.comparisons.result import Comparison
 
 
 @dataclass(frozen=True)
@@ -22,19 +22,11 @@ def compare(options: CompareOptions) -> Comparison:
 
     `add` holds terms, or maps the models' names to terms. The rows are a corpus's, and the run is
     stored under `name`; or they are those of the file `table`.
-
-    The `results` of what comes back are what `featurestore compare --json` prints.
     """
     with recorded_warnings() as warnings:
-        rows = Rows(options, options, "compare")
-    comparison = (run_each if options.each else run_comparison)(options, rows.source)
-    results = comparison.results
-    results["warnings"] = warnings + results["warnings"]
-    rows.keep(options.settings, results, comparison_tables(results))
+        source, rows = model_rows(options, options, "compare")
+    comparison = (run_each if options.each else run_comparison)(options, source)
+    comparison.results["warnings"][:0] = warnings
+    if rows:
+        comparison.keep(options.db, rows.corpus, options.name, rows.inputs)
     return comparison
-
-
-def compare_in_store(request: Request, corpus: str | None, db: Db, name: str | None) -> Comparison:
-    """Run a request on a corpus, and store it."""
-    options = {each.name: getattr(request, each.name) for each in fields(Request)}
-    return compare(**options, corpus=corpus, db=db, name=name)

@@ -1,7 +1,7 @@
 """A baseline and its rivals: their fits on given columns, and the tests between them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,20 +13,12 @@ from featurestore.statistics.comparisons.means import marginal_means
 from featurestore.statistics.comparisons.models import Fitter, Model, build_models
 from featurestore.statistics.comparisons.nesting import likelihood_ratios
 from featurestore.statistics.comparisons.request import Request
+from featurestore.statistics.comparisons.result import Comparison
 from featurestore.statistics.comparisons.summary import codings, fixed_effects, summarize
 from featurestore.statistics.formula.design import INTERCEPT, group_codes, model_columns
 from featurestore.statistics.mixed.fit import Fit
 from featurestore.statistics.mixed.threads import one_thread
 from featurestore.statistics.sources.sample import Dataset, Sample
-
-
-@dataclass(frozen=True)
-class Comparison:
-    results: dict[str, Any]  # what `compare --json` prints
-    models: list[Model]
-    fits: list[Fit]
-    # With --each, the models and fits are in the comparison of each level.
-    groups: dict[str, "Comparison"] = field(default_factory=dict)
 
 
 def _residual_effects(
@@ -135,7 +127,7 @@ def _compared(request: Request, sample: Sample) -> Comparison:
         for summary, score in zip(summaries, scores, strict=True):
             summary["held_out"] = score
     _warn_once_of_each(summaries)
-    return Comparison(results, models, reported)
+    return Comparison(results, request.settings, models, reported)
 
 
 @one_thread()

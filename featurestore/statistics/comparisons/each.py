@@ -7,8 +7,9 @@ import numpy as np
 from featurestore import limits
 from featurestore.errors import FeaturestoreError
 from featurestore.progress import note, warn
-from featurestore.statistics.comparisons.comparison import Comparison, run_comparison
+from featurestore.statistics.comparisons.comparison import run_comparison
 from featurestore.statistics.comparisons.request import Request
+from featurestore.statistics.comparisons.result import Comparison
 from featurestore.statistics.formula.values import as_factor
 from featurestore.statistics.sources.sample import Dataset
 
@@ -51,4 +52,4 @@ def run_each(request: Request, source: Dataset) -> Comparison:
         "groups": groups,
         "warnings": warnings + failures,
     }
-    return Comparison(results, [], [], parts)
+    return Comparison(results, request.settings, groups=parts)

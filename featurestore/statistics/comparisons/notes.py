@@ -3,21 +3,35 @@
 from collections.abc import Mapping
 from typing import Any
 
+from featurestore.presentation.result import Result
+from featurestore.presentation.wording import counted
 from featurestore.statistics.comparisons.tables import groups_of
 from featurestore.statistics.families import family_named
 
+_METHODS = {"ML": "maximum likelihood", "REML": "REML", "Laplace": "the Laplace approximation"}
 
-def describe_rows(results: Mapping[str, Any]) -> list[str]:
+
+def fitted_rows(result: Result) -> list[str]:
     """Which rows were fitted, and how."""
-    of = f" of {results['corpus']}" if "corpus" in results else ""
-    of += " (simulated)" if results.get("simulated") else ""
-    of += f", for each {results['each']}" if "each" in results else ""
-    left_out = results["left_out"]
-    method = {"Laplace": "the Laplace approximation"}.get(results["method"], results["method"])
+    results, left_out = result.results, result.results["left_out"]
+    of = result.of_corpus + (f", for each {results['each']}" if "each" in results else "")
+    method = "ML" if results["method"] == "ML" else _METHODS[results["method"]]
     return [
         f"Fitted by {method} on {results['rows']:,} rows{of}; {sum(left_out.values()):,} left out.",
         *(f"  {count:>9,}  {reason}" for reason, count in left_out.items()),
     ]
+
+
+def fitting(results: Mapping[str, Any], models: list[Mapping[str, Any]]) -> str:
+    """Such as "linear mixed models, fitted by REML on 900 rows"."""
+    kind = [family_named(results["family"]).adjective]
+    kind += ["mixed"] * all(model["random"] for model in models)
+    noun = f"{' '.join(kind)} models" if len(models) > 1 else f"a {' '.join(kind)} model"
+    noun += " with penalised smooths" * any(model.get("smooths") for model in models)
+    method = _METHODS[results["method"]]
+    if results["method"] == "Laplace" and not any(m["random"] or m.get("smooths") for m in models):
+        method = _METHODS["ML"]
+    return f"{noun}, fitted by {method} on {counted(results['rows'], 'row')}"
 
 
 def _coding(name: str, coding: Mapping[str, Any]) -> str:
@@ -30,12 +44,12 @@ def _coding(name: str, coding: Mapping[str, Any]) -> str:
             for column, values in coding["columns"].items()
         )
         return f"{name} has the contrasts stored in its file ({'; '.join(columns)})."
-    return f"{name} has {kind} contrasts, over {', '.join(levels)}."
+    return f"{name} has {kind} contrasts, over {', '.join(levels) or 'its levels'}."
 
 
 def settings_notes(results: Mapping[str, Any]) -> list[str]:
     """What was done to the rows and columns before any fit."""
-    notes = [_coding(*pair) for pair in results.get("codings", {}).items()]
+    notes = [_coding(*pair) for pair in results["codings"].items()]
     notes += family_named(results["family"]).notes(results)
     if where := results.get("where"):
         notes.append(f"Only rows where {where} are used.")
@@ -50,7 +64,8 @@ def settings_notes(results: Mapping[str, Any]) -> list[str]:
 
 def _test_notes(results: Mapping[str, Any]) -> list[str]:
     models, pairs = results["models"], results["pairs"]
-    notes = ["Each df is Satterthwaite's. Terms have 95% Wald intervals."]
+    has_df = any(term["df"] for model in models for term in model["terms"].values())
+    notes = ["Each df is Satterthwaite's. " * has_df + "Terms have 95% Wald intervals."]
     if not family_named(results["family"]).has_residual_variance:
         notes = ["Tests of terms, and their 95% intervals, are Wald's."]
     if any("means" in model for model in models):
@@ -91,6 +106,4 @@ def footnotes(results: Mapping[str, Any]) -> list[str]:
         notes.append(text if len(holds) == len(groups) else f"For {', '.join(holds)}: {text}")
     if "each" in results:
         notes.append(f"No p is corrected for the number of levels of {results['each']}.")
-    if results.get("run"):
-        notes.append(f'Stored as the run "{results["run"]}".')
     return notes

@@ -1,7 +1,7 @@
 """What a comparison is asked for: its formulas, its rows and its tests."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, fields
 from functools import cached_property
 from typing import Annotated, Any
 
@@ -17,20 +17,6 @@ from featurestore.statistics.sources.sample import Dataset, Sample, select_sampl
 CATEGORICAL_FUNCTIONS = ("factor", "as.factor", "ordered", "relevel", "C")
 BASELINE = Option('An lme4 formula: "log(gaze_ms) ~ length + (1|reader) + (1|form)".')
 FAMILY = Option(f"The distribution of the response: {', '.join(NAMES)}.")
-_RECORDED = (
-    "family",
-    "reml",
-    "center",
-    "contrasts",
-    "skipped",
-    "residual_on",
-    "folds",
-    "fold_by",
-    "seed",
-    "where",
-    "across_sentences",
-)
-_RECORDED_IF_SET = ("weights", "anova", "means", "each")
 
 
 @dataclass(frozen=True)
@@ -122,11 +108,9 @@ class Request(ModelOptions):
 
     @property
     def settings(self) -> dict[str, Any]:
-        """As a run records them. An unnamed run is named by their digest, so the order stays."""
-        settings = {"baseline": self.baseline, "add": self.rivals, "name": self.baseline_name}
-        settings |= {key: getattr(self, key) for key in _RECORDED}
-        settings |= {key: value for key in _RECORDED_IF_SET if (value := getattr(self, key))}
-        return settings | {"contrasts": self.contrasts or {}}
+        """As a run records them."""
+        given = {each.name: getattr(self, each.name) for each in fields(Request)}
+        return given | {"add": self.rivals, "contrasts": self.contrasts or {}}
 
     @cached_property
     def formulas(self) -> list[Formula]:

@@ -3,10 +3,16 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
+
+from featurestore.presentation.result import ResultTable
+from featurestore.presentation.tables import Rows
 from featurestore.statistics.families import family_named
 
-Rows = list[dict[str, Any]]
-_HEADERS = {"se": "SE", "ci_low": "2.5%", "ci_high": "97.5%", "ref_df": "reference df"}
+_HEADERS = {
+    **{"se": "SE", "ci_low": "2.5%", "ci_high": "97.5%", "ref_df": "reference df", "sd": "SD"},
+    **{"loglik": "log-likelihood", "aic": "AIC", "delta_aic": "ΔAIC", "chi2": "χ²"},
+    **{"delta_loglik_per_word": "Δ log-likelihood per word", "p_corrected": "corrected p"},
+}
 
 
 def groups_of(results: Mapping[str, Any]) -> list[Mapping[str, Any]]:
@@ -26,14 +32,10 @@ def marked(name: str, *fits: Mapping[str, Any]) -> str:
 
 
 def _cells(values: Mapping[str, Any], keys: str, results: Mapping[str, Any]) -> dict[str, Any]:
-    """Some values under their headers. With no residual variance, t is z and has no df."""
-    family = family_named(results["family"])
-    headers = _HEADERS | {"t": family.statistic}
-    return {
-        headers.get(key, key): None if values[key] != values[key] else values[key]
-        for key in keys.split()
-        if family.has_residual_variance or key not in ("df", "df2")
-    }
+    """Some of the values. With no residual variance there is no df."""
+    has_df = family_named(results["family"]).has_residual_variance
+    kept = (key for key in keys.split() if has_df or key not in ("df", "df2"))
+    return {key: None if values[key] != values[key] else values[key] for key in kept}
 
 
 def _named(results: Mapping[str, Any], pair: Mapping[str, Any]) -> Rows:
@@ -45,25 +47,17 @@ def _models(results: Mapping[str, Any]) -> Rows:
     rows = []
     against_baseline: Rows = [{}, *results["pairs"]]
     for model, pair in zip(models, against_baseline, strict=False):
-        row = {
-            "model": model["name"],
-            "parameters": model["parameters"],
-            "log-likelihood": model["loglik"],
-            "AIC": model["aic"],
-        }
+        row = {"model": model["name"], **_cells(model, "parameters loglik aic", results)}
         if len(models) > 1:
-            row |= {"ΔAIC": model["delta_aic"], **_test(pair)}
-        for term, effect in model.get("residual_on", {}).items():
-            row[f"t of {term} after"] = round(effect["t"], 4) + 0.0
+            row |= {"delta_aic": model["delta_aic"], **_test(pair)}
+        row |= {f"t of {term} after": e["t"] for term, e in model.get("residual_on", {}).items()}
         others = (model.get(key, {}) for key in ("ml_fit", "residual_fit"))
         rows.append(row | {"fit": caution(model, *others)})
     return rows
 
 
 def _test(pair: Mapping[str, Any]) -> dict[str, Any]:
-    if pair.get("nested"):
-        return {"χ²": pair["chi2"], "df": pair["df"], "p": pair["p"]}
-    return {"χ²": None, "df": None, "p": None}
+    return {key: pair.get(key) for key in ("chi2", "df", "p")}
 
 
 def _by_term(key: str, keys: str, results: Mapping[str, Any]) -> Rows:
@@ -89,19 +83,18 @@ def _random(results: Mapping[str, Any]) -> Rows:
             for name, variance in term["variance"].items():
                 pairs = [pair["r"] for pair in term["correlations"] if pair["terms"][1] == name]
                 row = {"model": model["name"], "group": term["group"], "levels": term["levels"]}
-                row |= {"term": name, "variance": variance, "SD": term["sd"][name]}
-                row["correlations"] = " ".join("NA" if r is None else f"{r:.2f}" for r in pairs)
-                rows.append(row | {"fit": caution(model)})
+                row |= {"term": name, "variance": variance, "sd": term["sd"][name]}
+                rows.append(row | {"correlations": pairs, "fit": caution(model)})
         if (variance := model["residual_variance"]) is not None:
             row = {"model": model["name"], "group": "Residual", "levels": None, "term": None}
-            rows.append(row | {"variance": variance, "SD": variance**0.5, "fit": caution(model)})
+            rows.append(row | {"variance": variance, "sd": variance**0.5, "fit": caution(model)})
     return rows
 
 
 def _pairs(results: Mapping[str, Any]) -> Rows:
     rivals = results["pairs"][len(results["models"]) - 1 :]
     return [
-        {"model": pair["second"], "against": pair["first"], "ΔAIC": pair["delta_aic"]}
+        {"model": pair["second"], "against": pair["first"], "delta_aic": pair["delta_aic"]}
         | {"nested": pair["nested"], **_test(pair)}
         | {"fit": caution(*(model.get("ml_fit", model) for model in _named(results, pair)))}
         for pair in rivals
@@ -113,9 +106,7 @@ def _held_out(results: Mapping[str, Any]) -> Rows:
         {
             "model": test["second"],
             "against": test["first"],
-            "Δ log-likelihood per word": test["delta_loglik_per_word"],
-            **_cells(test, "ci_low ci_high p", results),
-            "corrected p": test["p_corrected"],
+            **_cells(test, "delta_loglik_per_word ci_low ci_high p p_corrected", results),
             "fit": caution(*(model["held_out"] for model in _named(results, test))),
         }
         for test in results.get("held_out", {}).get("tests", ())
@@ -123,13 +114,10 @@ def _held_out(results: Mapping[str, Any]) -> Rows:
 
 
 def _t_values(results: Mapping[str, Any]) -> Rows:
-    models = results["models"]
-    terms = dict.fromkeys(name for model in models for name in model["terms"])
-    rows = [
-        {"t of": t} | {m["name"]: m["terms"].get(t, {}).get("t") for m in models} for t in terms
-    ]
-    cautions = {model["name"]: caution(model) or None for model in models}
-    return rows + [{"t of": "fit"} | cautions] * any(cautions.values())
+    """A row a term and a column a model, as papers give it."""
+    models = {marked(model["name"], model): model["terms"] for model in results["models"]}
+    terms = dict.fromkeys(name for terms in models.values() for name in terms)
+    return [{"t of": t} | {m: models[m].get(t, {}).get("t") for m in models} for t in terms]
 
 
 def _curves(results: Mapping[str, Any]) -> Rows:
@@ -145,41 +133,54 @@ def _curves(results: Mapping[str, Any]) -> Rows:
 
 def _table(make: Callable[[Mapping[str, Any]], Rows], results: Mapping[str, Any]) -> Rows:
     """One table over all the groups, without the optional columns that would be blank."""
-    rows: Rows = []
+    rows: list[Mapping[str, Any]] = []
     for group in groups_of(results):
         made = make(group)
         if each := results.get("each"):
-            header = f"each {each}" if any(each in row for row in made) else each
+            header = (
+                f"each {each}" if any(each in {*row, *_HEADERS.values()} for row in made) else each
+            )
             size = {"rows": group["rows"]} if make in (_models, _held_out) else {}
-            made = [{header: group["level"]} | size | row for row in made]
+            made = [{header: group["level"]} | size | dict(row) for row in made]
         rows += made
     blank = [key for key in ("fit", "by", "correlations") if not any(row.get(key) for row in rows)]
     return [{key: cell for key, cell in row.items() if key not in blank} for row in rows]
 
 
-_TABLES: dict[str, Callable[[Mapping[str, Any]], Rows]] = {
-    "Models": _models,
-    "Fixed effects": partial(_by_term, "terms", "estimate se t ci_low ci_high df p"),
-    "Random effects": _random,
-    "Smooths": partial(_by_term, "smooths", "k edf ref_df F p"),
-    "Type III tests": partial(_by_term, "anova", "F df1 df2 p"),
-    "Means": partial(_by_cell, "means", "level estimate se df ci_low ci_high"),
-    "Contrasts": partial(_by_cell, "contrasts", "contrast estimate se df t p adjustment"),
-    "Pairs": _pairs,
-    "Held out": _held_out,
+def _shown(key: str, cell: Any) -> object:
+    if isinstance(cell, list):
+        return " ".join("NA" if r is None else f"{r:.2f}" for r in cell)
+    # Where a model has absorbed the term, its t is only rounding.
+    return round(cell, 4) + 0.0 if cell and key.startswith("t of ") else cell
+
+
+_TERMS, _CONTRASTS = "estimate se t ci_low ci_high df p", "contrast estimate se df t p adjustment"
+_TABLES: dict[str, tuple[str, Callable[[Mapping[str, Any]], Rows]]] = {
+    "models": ("Models", _models),
+    "coefficients": ("Fixed effects", partial(_by_term, "terms", _TERMS)),
+    "random_effects": ("Random effects", _random),
+    "smooths": ("Smooths", partial(_by_term, "smooths", "k edf ref_df F p")),
+    "type_iii_tests": ("Type III tests", partial(_by_term, "anova", "F df1 df2 p")),
+    "means": ("Means", partial(_by_cell, "means", "level estimate se df ci_low ci_high")),
+    "contrasts": ("Contrasts", partial(_by_cell, "contrasts", _CONTRASTS)),
+    "pairs": ("Pairs", _pairs),
+    "held_out": ("Held out", _held_out),
+    "t_values": ("t-values", _t_values),
+    "curves": ("Curves", _curves),
 }
 
 
-def comparison_tables(results: Mapping[str, Any]) -> dict[str, Rows]:
-    """By title, those that have rows."""
-    return {title: rows for title, make in _TABLES.items() if (rows := _table(make, results))}
-
-
-def t_table(results: Mapping[str, Any]) -> Rows:
-    """A row a term and a column a model, as papers give it."""
-    return _table(_t_values, results)
-
-
-def curve_table(results: Mapping[str, Any]) -> Rows:
-    """The points of every smooth's curve."""
-    return _table(_curves, results)
+def comparison_tables(results: Mapping[str, Any]) -> list[ResultTable]:
+    """Those that have rows."""
+    headers = _HEADERS | {"t": family_named(results["family"]).statistic}
+    return [
+        ResultTable(
+            *(name, title, rows),
+            headers={} if make is _t_values else headers,
+            shown=[{key: _shown(key, cell) for key, cell in row.items()} for row in rows],
+            digits=5 if make is _held_out else 4,
+            is_extra=make in (_t_values, _curves),
+        )
+        for name, (title, make) in _TABLES.items()
+        if (rows := _table(make, results))
+    ]

@@ -1,7 +1,7 @@
 """The results of `describe`: its cells, the words of an example item, and what was left out."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -123,19 +123,3 @@ def _example(
     )
     chosen = best.filter(pl.col("text").eq_missing(pl.col("text").first().over("line")))
     return chosen.group_by(keys).agg(pl.col("words").first())
-
-
-def summary(results: Mapping[str, Any]) -> list[str]:
-    """What was averaged, and which rows were left out."""
-    of = f" of {results['corpus']}" if "corpus" in results else ""
-    of += " (simulated)" if results.get("simulated") else ""
-    what = {"sum": "sums over words", "mean": "means over words", None: "rows"}[results["combined"]]
-    left_out = results["left_out"]
-    lines = [
-        f"{results['measure']} in {results['rows']:,} {what}{of}; "
-        f"{sum(left_out.values()):,} rows left out.",
-        *(f"  {count:>9,}  {reason}" for reason, count in left_out.items()),
-    ]
-    if within := results["within"]:
-        lines.append(f"Means of each {within}'s means, with Cousineau-Morey errors.")
-    return lines

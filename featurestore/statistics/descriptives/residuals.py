@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Annotated
 
 import numpy as np
@@ -11,6 +11,7 @@ import polars as pl
 from featurestore.arrays import Floats
 from featurestore.errors import FeaturestoreError
 from featurestore.options import Argument, OnCorpus, Option, takes
+from featurestore.presentation.wording import counted, joined
 from featurestore.progress import warn
 from featurestore.statistics.descriptives.regions import labels
 from featurestore.statistics.descriptives.request import entries
@@ -25,15 +26,18 @@ from featurestore.store import planning
 from featurestore.store.base.columns import split_windowed
 from featurestore.store.base.connection import column_types
 from featurestore.store.base.quoting import check_name
+from featurestore.store.kinds import Stage, StepKind
 from featurestore.store.reading import read
 from featurestore.store.tables import steps
 from featurestore.store.tables.corpora import get_corpus
 from featurestore.store.tables.residuals import (
     ROW_KEYS,
     check_residual_name,
+    drop_residuals,
     put_residuals,
     residual_step,
 )
+from featurestore.store.withdrawal import Withdrawal
 from featurestore.store.writing import write
 
 RANK_TOLERANCE = 1e-7  # as in R's lm
@@ -66,6 +70,25 @@ class ResidualOptions(OnCorpus):
         return tuple(map(parse, entries(self.by)))
 
 
+def _withdraw(plan: Withdrawal, step: steps.RecordedStep) -> None:
+    corpus, name = str(step.corpus), step.settings["name"]
+    plan.goes.append(f"the residuals {name} on {corpus}")
+    plan.column(corpus, name)
+    plan.actions.append(partial(drop_residuals, corpus=corpus, name=name))
+    plan.rows_of(step)
+
+
+def _methods(step: steps.RecordedStep) -> list[str]:
+    settings, rows = step.settings, counted(step.results["rows"], "row")
+    each = f" for each {joined(settings['by'])}" if settings["by"] else ""
+    where = f", where {settings['where']}" if settings["where"] else ""
+    return [
+        f"{settings['name']} is the residual of {settings['formula']}, fitted by least squares"
+        f"{each} on {rows} that no rule then excluded{where}."
+    ]
+
+
+@StepKind(Stage.COLUMNS, withdraw=_withdraw, methods=_methods, paragraph="residuals")
 @takes(ResidualOptions)
 def residualize(options: ResidualOptions) -> steps.Outcome:
     """Add a column to `readings`: each row's residual from its own reader's linear model.

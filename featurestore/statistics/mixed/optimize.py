@@ -103,7 +103,7 @@ class _Search:
 
     def finish(self) -> Mask:
         """Go to the minimum downhill of each point. Returns where the search converged."""
-        rows = np.arange(len(self.points.cases))
+        rows: Integers = np.arange(len(self.points.cases))
         converged = np.zeros(len(rows), dtype=bool)
         for _ in range(RESTARTS):
             converged[rows] = self._descend(rows)[rows]

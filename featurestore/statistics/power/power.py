@@ -20,7 +20,7 @@ from featurestore.statistics.comparisons.models import (
     build_models,
     check_identifiable,
 )
-from featurestore.statistics.comparisons.origin import Origin, Rows
+from featurestore.statistics.comparisons.origin import Origin, model_rows
 from featurestore.statistics.comparisons.request import ModelOptions, Request
 from featurestore.statistics.comparisons.summary import summarize
 from featurestore.statistics.formula.design import term_columns
@@ -28,8 +28,8 @@ from featurestore.statistics.formula.terms import label
 from featurestore.statistics.mixed.fit import Fit
 from featurestore.statistics.mixed.threads import one_thread
 from featurestore.statistics.power.designs import groupings, with_sizes
+from featurestore.statistics.power.result import Power
 from featurestore.statistics.power.simulation import simulated_tests
-from featurestore.statistics.power.tables import power_tables
 from featurestore.statistics.sources.sample import Sample
 
 
@@ -75,13 +75,6 @@ class PowerOptions(Origin, ModelOptions):
     def request(self) -> Request:
         shared = {field.name: getattr(self, field.name) for field in fields(ModelOptions)}
         return Request(**shared, reml=self.distribution.has_residual_variance)
-
-
-@dataclass(frozen=True)
-class Power:
-    results: dict[str, Any]  # what `power --json` prints
-    model: Model
-    fit: Fit
 
 
 def _coefficient(term: str, model: Model, fit: Fit, sample: Sample) -> str:
@@ -141,19 +134,15 @@ def power(options: PowerOptions) -> Power:
 
     `sizes` maps a grouping to its numbers of levels, and each combination is one design. The rows
     are a corpus's, and the run is stored under `name`; or they are those of the file `table`.
-
-    The `results` of what comes back are what `featurestore power --json` prints.
     """
     request = options.request()
     with recorded_warnings() as warnings, one_thread():
-        rows = Rows(request, options, "power")
-        sample = request.sample(rows.source)
+        source, rows = model_rows(request, options, "power")
+        sample = request.sample(source)
         [model] = build_models(request.formulas, sample, request.distribution)
         fit = Fitter([model]).fit(model, reml=request.reml, tests=True)
-        tested, summary = (
-            _coefficient(options.term, model, fit, sample),
-            summarize("baseline", model, fit),
-        )
+        tested = _coefficient(options.term, model, fit, sample)
+        summary = summarize("baseline", model, fit)
         for warning in summary["warnings"]:
             warn(f"In the model that is simulated from, {warning}")
         if (effect := options.effect) is None:
@@ -178,5 +167,7 @@ def power(options: PowerOptions) -> Power:
     settings = {field.name: getattr(request, field.name) for field in fields(ModelOptions)}
     settings |= {"term": tested, "sizes": options.size_lists(), "effect": options.effect}
     settings |= {"simulations": options.simulations, "alpha": options.alpha}
-    rows.keep(settings, results, power_tables(results))
-    return Power(results, model, fit)
+    result = Power(results, settings)
+    if rows:
+        result.keep(options.db, rows.corpus, options.name, rows.inputs)
+    return result

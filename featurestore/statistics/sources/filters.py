@@ -1,9 +1,11 @@
 """`--where`: a condition in SQL, which may also quote a name in R's backticks."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from featurestore.errors import FeaturestoreError
+from featurestore.presentation.wording import left_out
 from featurestore.store.base.quoting import identifier
 
 REASON = "left out by --where"
@@ -43,3 +45,12 @@ def faulty(where: str, error: Exception) -> FeaturestoreError:
         f'--where "{where}" failed: {cause}. Write a condition in SQL, such as "length > 2 AND '
         "reader <> 'p01'\"."
     )
+
+
+def rows_left_out(results: Mapping[str, Any], settings: Mapping[str, Any]) -> list[str]:
+    """The methods' sentences on the rows of a run."""
+    across = "Previous and next words were taken across the ends of sentences."
+    counts = {
+        k.replace(REASON, "not passing the filter"): n for k, n in results["left_out"].items()
+    }
+    return left_out(counts) + [across] * settings.get("across_sentences", False)

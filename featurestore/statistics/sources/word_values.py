@@ -11,13 +11,10 @@ from numpy.typing import NDArray
 from featurestore.arrays import Floats
 from featurestore.errors import FeaturestoreError
 from featurestore.options import Db
-from featurestore.progress import warn
 from featurestore.store.base.connection import Connection, arrow, scalar
 from featurestore.store.base.quoting import identifier
-from featurestore.store.results import Run, save_run, with_warnings
 from featurestore.store.selection import Selection, select_features
 from featurestore.store.tables import steps
-from featurestore.store.tables.run_rows import run_kind
 from featurestore.store.views.terms import FeatureList, items_of
 
 DEFAULT_CLOZE = "cloze_logit"
@@ -93,19 +90,3 @@ def passes(where: str | None, words: pa.RecordBatch, corpus: str, db: Db) -> NDA
 
     kept = store_source(["token_id"], corpus=corpus, db=db, where=where).source.columns["token_id"]
     return np.isin(words["token_id"].to_numpy(), np.asarray(kept))
-
-
-def keep_run(db: Db, run: Run) -> Run:
-    """Store a run. On a store that can only be read, the results still reach the user."""
-    run = with_warnings(run)
-    try:
-        save_run(db, run)
-    except OSError as error:
-        warn(f"The run was not stored, as the store can't be written: {error.strerror}.")
-    return run
-
-
-def check_run_name(connection: Connection, name: str | None, kind: str) -> None:
-    """Refuse to replace a run of another kind, such as a trained model."""
-    if (other := run_kind(connection, name)) not in (None, kind):
-        raise FeaturestoreError(f'"{name}" is already a run of {other}. Choose another --name.')

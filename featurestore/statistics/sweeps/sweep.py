@@ -29,22 +29,16 @@ from featurestore.statistics.sweeps.grids import (
     model_grid,
     ngram_grid,
 )
-from featurestore.store.base.files import digest
+from featurestore.statistics.sweeps.result import CRITERIA, Sweep, best_first
 from featurestore.store.reading import read
-from featurestore.store.results import Run, take_in
+from featurestore.store.results import take_in
 from featurestore.store.tables.corpora import get_corpus
-from featurestore.store.tables.steps import versions_of
+from featurestore.store.tables.run_rows import check_run_name
 
 PREDICTORS: dict[str, tuple[Any, Callable[..., Grid]]] = {
     "n-grams": (NgramSweep, ngram_grid),
     "vectors": (VectorSweep, embedding_grid),
     "a language model": (ModelSweep, model_grid),
-}
-# For each criterion, the score that it reads, and how to make that score larger for the better.
-CRITERIA: dict[str, tuple[str, Callable[[Floats], Floats]]] = {
-    "correlation": ("r", np.abs),
-    "t": ("t", np.abs),
-    "aic": ("aic", np.negative),
 }
 
 
@@ -76,7 +70,7 @@ class SweepOptions(ModelSweep, VectorSweep, NgramSweep):
 
 @takes(SweepOptions)
 @recorded_warnings()
-def sweep(options: SweepOptions) -> Run:
+def sweep(options: SweepOptions) -> Sweep:
     """Score every setting on the same rows, and store the run.
 
     `by` is "correlation" with the column `against`, or the "t" or "aic" of the predictor when it
@@ -94,7 +88,7 @@ def sweep(options: SweepOptions) -> Run:
     with read(db) as connection:
         found = get_corpus(connection, options.corpus)
         corpus, words = found.corpus, words_of(connection, found)
-        word_values.check_run_name(connection, options.name, "sweep")
+        check_run_name(connection, options.name, "sweep")
         if not baseline:
             wanted = against or word_values.DEFAULT_CLOZE
             against, target, inputs = word_values.read_target(connection, corpus, wanted, words)
@@ -117,16 +111,10 @@ def sweep(options: SweepOptions) -> Run:
 
     tried = {key: list(dict.fromkeys(row[key] for row in curve)) for key in grid.settings[0]}
     settings = {"by": by, "against": against, **model, **grid.fixed, "grid": tried}
-    name = options.name or f"sweep-{digest([corpus, settings])[:6]}"
-    results = {"run": name, "corpus": corpus, "simulated": found.simulated, "by": by}
-    results |= {"against": against, "baseline": baseline, "rows": scores.rows, **scores.more}
-    results |= {"grid": tried, "best": best[0], "curve": curve}
-    label = f"{corpus}{' (simulated)' if found.simulated else ''}"
-    title = f"The best of {len(curve):,} settings by {by}, on {scores.rows:,} rows of {label}"
-    run = Run(
-        name, "sweep", corpus, settings, results, inputs, versions_of(["numpy"]), {title: best}
-    )
-    return word_values.keep_run(db, run)
+    results = {"by": by, "against": against, "baseline": baseline, "rows": scores.rows}
+    result = Sweep(results | scores.more | {"grid": tried, "best": best, "curve": curve}, settings)
+    result.keep(db, found, options.name, inputs, packages=["numpy"])
+    return result
 
 
 def _grid_maker(options: SweepOptions) -> Callable[[pa.RecordBatch, SweepOptions], Grid]:
@@ -197,24 +185,19 @@ def _fitted(fits: CandidateScores) -> _Scores:
     )
 
 
-def _curve(
-    grid: Grid, scores: _Scores, by: str
-) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
-    """Every setting with its scores, and the ten best, best first."""
+def _curve(grid: Grid, scores: _Scores, by: str) -> tuple[list[dict[str, Any]], dict[str, Any]]:
+    """Every setting with its scores, and the best."""
     curve = [dict(setting) for setting in grid.settings]
     for key, values in scores.by_setting.items():
         for row, value in zip(curve, values.tolist(), strict=True):
             row[key] = None if np.isnan(value) else value
-    key, goodness = CRITERIA[by]
-    merit = goodness(scores.by_setting[key])
-    if np.isnan(merit).all():
+    if not (best := next(iter(best_first(curve, by)), None)):
         raise FeaturestoreError(
-            f"No setting has a {key}: the predictor, or what it is judged by, never varies."
+            f"No setting has a {CRITERIA[by][0]}: the predictor, or what it is judged by, never "
+            "varies."
         )
-    ranked = [n for n in np.argsort(-merit, kind="stable") if not np.isnan(merit[n])]
-    best = curve[ranked[0]]
     for setting in ("window", "cache_delta", "cache_lambda", "temperature"):
         tried = {row[setting] for row in curve if setting in row}
         if len(tried) > 2 and best[setting] == max(tried):
             warn(f"The best {setting} is the largest that was tried, so a larger may be better.")
-    return curve, [curve[n] for n in ranked[:10]]
+    return curve, best

@@ -9,8 +9,6 @@ import duckdb
 
 from featurestore.store.base.location import packaged
 
-READ_AS_IT_IS = 2  # from this version on, a store gives the right values unmigrated
-
 
 def _migrations() -> dict[int, Path]:
     folders = (packaged("sql") / "schema").iterdir()

@@ -13,7 +13,7 @@ from featurestore.store.base.files import digest
 Node = dict[str, Any]
 
 MEASURED = frozenset({"readings", "all_readings", "measurements", "observed", "fixations"})
-_MADE_FROM = " ← "
+MADE_FROM = " ← "
 
 
 class Lineage:
@@ -151,13 +151,8 @@ def definitions_on(connection: Connection, corpus: str | None) -> dict[str, dict
         row["steps"] = {rows[each]["step"] for each in row["reads"] & rows.keys()}
         if known := sorted(reads & meanings.keys()):
             made_from = (f"{each} {digest(meanings[each])[:8]}" for each in known)
-            row["definition"] += _MADE_FROM + ", ".join(made_from)
+            row["definition"] += MADE_FROM + ", ".join(made_from)
     return rows
-
-
-def same_meaning(then: str, now: str) -> bool:
-    """Whether two definitions agree. One from format version 1 doesn't say what it is made from."""
-    return then in (now, now.rpartition(_MADE_FROM)[0] or now)
 
 
 def data_read(names: Collection[str]) -> list[str]:

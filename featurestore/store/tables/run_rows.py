@@ -1,13 +1,13 @@
-"""A run (a training, an ablation, a comparison or a sweep) as rows of the store."""
+"""A run (the result of an analysis) as rows of the store."""
 
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from featurestore.errors import choose
+from featurestore.errors import FeaturestoreError, choose
 from featurestore.store.base.connection import Connection, records, scalar
-from featurestore.store.tables.definitions import data_read, definitions_on, same_meaning
+from featurestore.store.tables.definitions import data_read, definitions_on
 from featurestore.store.tables.ownership import resources_of
 from featurestore.store.tables.steps import as_json, stale_steps
 
@@ -19,13 +19,13 @@ class Run:
     """Saving a run replaces any other of its name."""
 
     name: str
-    kind: str  # train, ablation, compare, agreement or sweep
+    kind: str  # its command, or "ablation"
     corpus: str | None
     settings: Mapping[str, Any] = field(default_factory=dict)
     results: Mapping[str, Any] = field(default_factory=dict)
     inputs: Mapping[str, Any] = field(default_factory=dict)  # checksums, feature definitions
     versions: Mapping[str, str] = field(default_factory=dict)
-    # Tables for people, as rows of plain values. The report shows each.
+    # A copy of its tables, for clients in SQL.
     tables: Mapping[str, Sequence[Mapping[str, Any]]] = field(default_factory=dict)
     files: Mapping[str, bytes] = field(default_factory=dict)  # models and arrays; never pickles
 
@@ -71,14 +71,13 @@ def outdated_runs(connection: Connection) -> dict[str, str]:
     states = {corpus: _corpus_state(connection, corpus) for corpus in corpora}
     defined = {corpus: definitions_on(connection, corpus) for corpus in corpora}
     stale = stale_steps(connection, sets=False) if runs else {}
-    finished = dict(connection.execute("SELECT name, finished_at FROM steps").fetchall())
     outdated = {}
     for run in runs:
         name, corpus, inputs = run["name"], run["corpus"], json.loads(run["inputs"])
         used = {
             feature: (was["definition"] if isinstance(was, dict) else was, now)
             for feature, was in inputs.get("features", {}).items()
-            for now in [defined[corpus].get(feature.lower())]
+            for now in [defined[corpus].get(feature.lower(), {})]
         }
         reads = {read for _, now in used.values() if now for read in now["reads"]}
         unread = set() if "cloze" in data_read(reads) else {f"cloze:{corpus}"}
@@ -87,8 +86,8 @@ def outdated_runs(connection: Connection) -> dict[str, str]:
             for resource, then in inputs.get("corpus", {}).items()
             if states[corpus].get(resource) != then and resource not in unread
         ]
-        since = {step for step, at in finished.items() if at > run["finished_at"]}
-        if remade := [feature for feature, pair in used.items() if _is_remade(*pair, since)]:
+        remade = [f for f, (then, now) in used.items() if then and then != now.get("definition")]
+        if remade:
             changed.append(f"features ({', '.join(remade)})")
         behind = [step for _, now in used.values() if now for step in now["steps"] & stale.keys()]
         if changed:
@@ -101,14 +100,6 @@ def outdated_runs(connection: Connection) -> dict[str, str]:
     return outdated
 
 
-def _is_remade(then: str, now: Mapping[str, Any] | None, run_since: set[str]) -> bool:
-    """Whether a feature of a run is gone, or is now made another way or from other things."""
-    if not then or (now and then == now["definition"]):
-        return False
-    # An older run doesn't say what its columns in SQL were made from, so the steps' times decide.
-    return not now or not same_meaning(then, now["definition"]) or bool(now["steps"] & run_since)
-
-
 def run_names(connection: Connection) -> list[str]:
     """The stored runs, oldest first."""
     rows = connection.execute("SELECT name FROM runs ORDER BY finished_at, name").fetchall()
@@ -118,6 +109,17 @@ def run_names(connection: Connection) -> list[str]:
 def run_kind(connection: Connection, name: str | None) -> str | None:
     """The kind of the run of this name, if there is one."""
     return scalar(connection, "SELECT kind FROM runs WHERE name = ?", [name])
+
+
+def command_of(kind: str) -> str:
+    """The command that makes runs of this kind."""
+    return "train" if kind == "ablation" else kind
+
+
+def check_run_name(connection: Connection, name: str | None, command: str) -> None:
+    """Refuse to replace a run of another kind, such as a trained model."""
+    if command_of(other := run_kind(connection, name) or command) != command:
+        raise FeaturestoreError(f'"{name}" is already a run of {other}. Choose another --name.')
 
 
 def get_run(connection: Connection, name: str, *, files: bool = True) -> Run:

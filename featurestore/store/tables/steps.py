@@ -62,6 +62,36 @@ class Outcome:
     results: Mapping[str, Any] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class RecordedStep:
+    """A row of `steps`. The columns that it stored start with `producer`."""
+
+    name: str
+    command: str
+    corpus: str | None
+    producer: str | None
+    inputs: dict[str, Any]
+    settings: dict[str, Any]
+    versions: dict[str, str]
+    results: dict[str, Any]
+
+    @property
+    def file_names(self) -> list[str]:
+        """Of the files that it was given, without those that it found beside them."""
+        return [file["name"] for file in self.inputs["files"] if "role" not in file]
+
+
+def recorded_steps(connection: Connection, where: str, *parameters: object) -> list[RecordedStep]:
+    """Those that meet a condition, in the order in which they ran."""
+    query = f"""
+        WITH made (name, producer) AS (SELECT step, min(producer) FROM stored_features GROUP BY 1)
+        SELECT name, command, corpus, producer, inputs, settings, versions, results
+        FROM steps LEFT JOIN made USING (name) WHERE {where} ORDER BY step_no
+    """
+    rows = connection.execute(query, parameters).fetchall()
+    return [RecordedStep(*row[:4], *map(json.loads, row[4:])) for row in rows]
+
+
 def as_json(value: object) -> str:
     """Strict JSON: arrays become lists, paths become strings, and NaN becomes null."""
     text = json.dumps(value, default=lambda v: v.tolist() if hasattr(v, "tolist") else str(v))

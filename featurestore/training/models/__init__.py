@@ -4,12 +4,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from featurestore.errors import choose
+from featurestore.presentation.citations import cite
 
 if TYPE_CHECKING:
     from featurestore.training.models.base import Model
 
 DEFAULT_MODEL = "mlp"
-MODELS = ("mlp", "talep", "linear", "mean", "gbm", "bilstm", "best")
+MODELS = {  # as the methods tell of them
+    "mlp": "an ensemble of small feed-forward networks",
+    "talep": f"the TALEP network {cite('dary2021')}",
+    "linear": "a linear model",
+    "mean": "the training mean",
+    "gbm": "boosted trees (LightGBM)",
+    "bilstm": "a bi-LSTM over the sentence",
+    "best": "a blend of networks and boosted trees",
+}
 
 
 def model_name(name: str) -> str:

@@ -1,0 +1,115 @@
+"""Run the comparisons, sweeps and plots that a recipe lists under [study]."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from featurestore.arrays import Floats
+from featurestore.datasets.manifest import Manifest, StudyPlot, load
+from featurestore.errors import FeaturestoreError
+from featurestore.options import Db, PathLike
+from featurestore.pipeline.analyses import aliases_on, analyse, filled
+from featurestore.pipeline.sections import check_all, numbered
+from featurestore.presentation.result import Result, ResultTable
+from featurestore.progress import note
+from featurestore.statistics.comparisons.figures import Figure, against_covariates
+from featurestore.statistics.formula.syntax import parse
+from featurestore.statistics.formula.values import columns_in, evaluate
+from featurestore.statistics.sources.store_source import store_source
+from featurestore.store.reading import find_corpus
+
+
+@dataclass
+class Study(Result):
+    """`results` has the first comparison's keys, then every part's."""
+
+    command = "compare"
+
+    parts: dict[str, Result] = field(default_factory=dict)
+    # The column's name, its values, and those of what it is drawn against.
+    plots: dict[str, tuple[str, Floats, dict[str, Floats]]] = field(default_factory=dict)
+
+    @property
+    def tables(self) -> list[ResultTable]:
+        """They are those of its `parts`."""
+        return []
+
+    @property
+    def methods(self) -> list[str]:
+        return [" ".join(part.methods) for part in self.parts.values()]
+
+    def draw(self) -> dict[str, Figure]:
+        sweeps = {name: self.parts[name].draw()["curve"] for name in self.results["sweeps"]}
+        return sweeps | {name: against_covariates(*plot) for name, plot in self.plots.items()}
+
+    def text(self, tables: Sequence[ResultTable] | None = None) -> str:
+        return "\n\n".join(f"{p.results['title']}\n{p.summary()}" for p in self.parts.values())
+
+    def save(self, folder: PathLike, plot_format: str = "png") -> None:
+        """Write a folder for each part, and the study's own plots beside them."""
+        super().save(folder, plot_format)
+        for name, part in self.parts.items():
+            part.save(Path(folder, name), plot_format)
+
+
+def _plot_values(plot: StudyPlot, corpus: str, db: Db) -> tuple[str, Floats, dict[str, Floats]]:
+    variables = {text: parse(text) for text in (plot.column, *plot.against)}
+    names = list(dict.fromkeys(name for node in variables.values() for name in columns_in(node)))
+    columns = store_source(names, corpus=corpus, db=db, where=plot.where).source.columns
+    values = {}
+    for text, node in variables.items():
+        value = evaluate(node, columns)
+        if not isinstance(value, np.ndarray):
+            raise FeaturestoreError(f'The plot "{plot.name}" needs numbers, and {text} is not one.')
+        values[text] = value
+    return plot.column, values[plot.column], {text: values[text] for text in plot.against}
+
+
+def run_study(
+    study: PathLike,
+    *,
+    corpus: str | None = None,
+    db: Db = None,
+    data: PathLike | None = None,
+    folds: int | None = None,
+) -> Study:
+    """Run the study of a built-in recipe or a TOML file, on a store that was built from it.
+
+    Each comparison and sweep is stored as the run `<recipe>-<name>`. `folds` adds held-out scores.
+    """
+    is_file = Path(study).suffix.lower() == ".toml"
+    recipe = Manifest.read(Path(study)) if is_file else load(str(study))
+    plan = recipe.study
+    sections = numbered(recipe, "compare", plan.comparisons, "study.comparisons")
+    sections += numbered(recipe, "sweep", plan.sweeps, "study.sweeps")
+    if not sections and not plan.plots:
+        raise FeaturestoreError(f"{recipe.path} has no [study]. Add [[study.comparisons]] to it.")
+    check_all(sections)
+    try:
+        found = find_corpus(db, corpus or recipe.corpus_name)
+        aliases = aliases_on(recipe, found.corpus, db)
+    except FeaturestoreError as error:
+        if type(error) is not FeaturestoreError:
+            raise
+        raise FeaturestoreError(f"{error}\nRun `featurestore build {study}` first.") from error
+
+    parts = {}
+    for section in sections:
+        name = section.options.get("name") or f"{section.kind}-{section.number}"
+        note(f"Fitting {name}")
+        section = replace(section, options=filled({**section.options, "name": name}, aliases))
+        on_corpus = section.options.get("corpus") or found.corpus
+        parts[name] = analyse(
+            section, db, data, name=f"{recipe.name}-{name}", corpus=on_corpus, folds=folds
+        )
+    plots = {
+        plot.name: _plot_values(StudyPlot(**filled(plot.model_dump(), aliases)), found.corpus, db)
+        for plot in plan.plots
+    }
+    comparisons = {n: part.results for n, part in parts.items() if part.command == "compare"}
+    sweeps = {name: part.results for name, part in parts.items() if name not in comparisons}
+    results = {"simulated": found.simulated, **next(iter(comparisons.values()), {})}
+    results |= {"study": recipe.name, "aliases": aliases}
+    return Study(results | {"comparisons": comparisons, "sweeps": sweeps}, {}, parts, plots)

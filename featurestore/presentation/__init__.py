@@ -1,0 +1,1 @@
+"""How any result is shown: its tables, figures, notes and methods."""

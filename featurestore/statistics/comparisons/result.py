@@ -1,0 +1,91 @@
+"""What `compare` returns."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+from featurestore.presentation.result import Result, ResultTable
+from featurestore.presentation.wording import holding
+from featurestore.statistics.comparisons.models import Model
+from featurestore.statistics.comparisons.notes import fitted_rows, fitting, footnotes
+from featurestore.statistics.comparisons.tables import comparison_tables, groups_of
+from featurestore.statistics.mixed.fit import Fit
+from featurestore.statistics.sources.filters import rows_left_out
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass
+class Comparison(Result):
+    """A stored run has no `models` or `fits`. With --each they are in the `groups`, by level."""
+
+    command = "compare"
+    file_names = {"coefficients": "fixed-effects"}  # noqa: RUF012
+
+    models: list[Model] = field(default_factory=list)
+    fits: list[Fit] = field(default_factory=list)
+    groups: dict[str, "Comparison"] = field(default_factory=dict)
+
+    @property
+    def tables(self) -> list[ResultTable]:
+        return comparison_tables(self.results)
+
+    @property
+    def lead(self) -> list[str]:
+        return [groups_of(self.results)[0]["models"][0]["formula"], *fitted_rows(self)]
+
+    @property
+    def notes(self) -> list[str]:
+        return footnotes(self.results)
+
+    @property
+    def methods(self) -> list[str]:
+        results, residual_on = self.results, self.settings["residual_on"]
+        models = first, *rivals = groups_of(results)[0]["models"]
+        each = f", apart for each {results['each']}" if "each" in results else ""
+        formulas = "; ".join(model["formula"] for model in rivals)
+        tests = {
+            f"It was compared by AIC, and if nested by likelihood ratio, with {formulas}.": rivals,
+            "Whole terms had type III tests.": "anova" in first,
+            f"{residual_on} was then fitted to the response less each model's fixed effects, "
+            "with that model's random effects.": residual_on,
+        }
+        return [
+            f"The analysis {self.name} used {fitting(results, models)}{each}.",
+            f"The {'baseline' if rivals else 'formula'} was {first['formula']}.",
+            *holding(tests),
+            *self.notes,
+            *rows_left_out(results, self.settings),
+        ]
+
+    def draw(self) -> dict[str, "Figure"]:
+        from featurestore.statistics.comparisons.figures import comparison_figures, diagnostics
+
+        figures = comparison_figures(self.results)
+        if self.fits:
+            told = self.results["models"]
+            best = min(range(len(told)), key=lambda index: told[index]["delta_aic"])
+            figures["residuals"] = diagnostics(
+                told[best]["name"], self.models[best], self.fits[best]
+            )
+        return figures
+
+    def text(self, tables: Sequence[ResultTable] | None = None) -> str:
+        """What the models say of each other comes last, where a terminal leaves it in view."""
+        tables = tables or [table for table in self.tables if not table.is_extra]
+        return super().text(sorted(tables, key=lambda table: not table.title.endswith("effects")))
+
+    def summary(self) -> str:
+        """Each model against the baseline, and a grid of t in place of the estimates."""
+        tables = {table.name: table for table in self.tables}
+        names = ["models", "t_values"]
+        if "each" in self.results:
+            names = [] if "held_out" in tables else names[:1]
+        shown = [replace(tables[name], digits=2) for name in names]
+        shown += [tables[name] for name in ("type_iii_tests", "contrasts") if name in tables]
+        if held_out := tables.get("held_out"):
+            baseline = groups_of(self.results)[0]["models"][0]["name"]
+            rows = [row for row in held_out.rows if row["against"] == baseline]
+            shown.append(replace(held_out, shown=rows))
+        return self.text(shown)

@@ -1,0 +1,1 @@
+"""What a migration does beyond its SQL. No other code knows of the older formats."""
