@@ -8,7 +8,6 @@ load. `--beside` times another checkout in the same run.
 
 import argparse
 import os
-import shutil
 import statistics
 import subprocess
 import sys
@@ -21,10 +20,8 @@ BASELINE = "log(gaze_ms) ~ length + zipf + (1|reader)"
 TRAIN = ["train", "--features", "raw,frequencies,cloze", "--target", "gaze_ms"]
 BUILD = ["build", "demo"]
 COMMANDS = {
-    "build-new-empty-cache": BUILD,
     "build-new": BUILD,
     "build-again": BUILD,
-    "build-again-empty-cache": BUILD,
     "query": ["query", "SELECT 1"],
     "report": ["report"],
     "compare": ["compare", "--baseline", BASELINE, "--add", "cloze_logit"],
@@ -48,9 +45,7 @@ def run(name: str, checkout: Path, folder: Path) -> tuple[float, float]:
     store = folder / "featurestore.duckdb"
     if not store.exists():
         seconds(["-m", "featurestore", *BUILD], checkout, folder)
-    if "empty-cache" in name:
-        shutil.rmtree(folder / "cache", ignore_errors=True)
-    if name.startswith("build-new"):
+    if name == "build-new":
         store.unlink()
     return seconds(["-m", "featurestore", *COMMANDS[name]], checkout, folder)
 

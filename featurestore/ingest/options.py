@@ -65,7 +65,9 @@ class Placing(Rewrites):
 class Ingest(OnCorpus):
     """The options of every ingest of tables. What is left out is worked out from the file."""
 
-    encoding: Annotated[str | None, Option("Such as cp1252. Default: found from the file.")] = None
+    encoding: Annotated[
+        str | None, Option("Such as cp1252, or utf-8,cp1252 for a mixture. Default: detected.")
+    ] = None
     delimiter: Annotated[str | None, Option("Between cells. Default: found from the file.")] = None
     decimal: Annotated[str | None, Option("point or comma. Default: found from the file.")] = None
     sheet: Annotated[str | None, Option("A workbook's sheet, or an R file's data frame.")] = None

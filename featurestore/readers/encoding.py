@@ -21,8 +21,10 @@ from featurestore.text.languages import code_pages
 
 WIDE = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
 MARKS = {"\ufeff".encode(codec): codec for codec in (*WIDE, "utf-8")}
-WORD = re.compile(rb"[@-\xff]+")  # in a code page of two bytes, the second may be any of these
+# The second byte of a character may be a letter or a sign, and in GB 18030 a digit.
+WORD = re.compile(rb"(?:(?:[\x81-\xfe][0-9]){2}|[@-\xff])+")
 CLOSE = 0.98  # a guess with this share of the best one's confidence is a rival
+CHANCE = 0.015  # a few letters can put any page this far ahead of the language's usual one
 
 Bytes = Callable[[], Iterator[bytes]]
 Encoding = str | Sequence[str] | None
@@ -151,5 +153,9 @@ def _guesses(evidence: bytes, pages: Sequence[str]) -> list[str]:
     found = chardet.detect_all(
         evidence, True, include_encodings=pages, no_match_encoding=pages[-1], compat_names=False
     )
-    least = CLOSE * found[0]["confidence"]
-    return [guess["encoding"] or pages[-1] for guess in found if guess["confidence"] >= least]
+    best = found[0]["confidence"]
+    return [
+        guess["encoding"] or pages[-1]
+        for guess in found
+        if guess["confidence"] >= (CLOSE * best - CHANCE * (guess["encoding"] == pages[0]))
+    ]

@@ -10,6 +10,7 @@ from fixtures.study import Letters
 import featurestore
 from featurestore import Column, FeaturestoreError
 from featurestore.ingest import exclusions
+from featurestore.store.kinds import Stage, StepKind
 from featurestore.store.writing import write
 
 READERS = "SELECT DISTINCT reader FROM readings ORDER BY 1"
@@ -202,6 +203,7 @@ def test_the_last_of_two_annotators_gives_the_shared_columns_and_keeps_them(tiny
             )
             return featurestore.run_predictor(predictor, corpus=corpus, db=db)
 
+        annotate = StepKind(Stage.ANNOTATIONS)(annotate)
         monkeypatch.setitem(vars(featurestore), f"annotate_{kind}", annotate)
         return f"[[annotate.{kind}]]"
 

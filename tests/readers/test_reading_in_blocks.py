@@ -10,7 +10,7 @@ import pytest
 
 from featurestore import FeaturestoreError
 from featurestore.readers import chunks
-from featurestore.readers.tables import shelve_table
+from featurestore.readers.tables import parse_table
 from featurestore.readers.values import number_pieces
 
 WORDS = ("the", "mill", "niña", "soñó", "None", "total", "007")
@@ -57,7 +57,7 @@ def all_that_is_read(data, options, folder):
     found = []
     with redirect_stderr(io.StringIO()) as said, closing(chunks.Shelf(folder)) as shelf:
         try:
-            table = shelve_table(io.BytesIO(data), "a.csv", shelf, options)
+            table = parse_table(io.BytesIO(data), "a.csv", shelf, **options)
         except FeaturestoreError as error:
             return str(error), said.getvalue()
         whole = table.whole()

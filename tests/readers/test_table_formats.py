@@ -4,6 +4,7 @@ import struct
 import subprocess
 import zipfile
 
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -160,3 +161,10 @@ def test_r_data_frames_keep_factors_matrices_and_missing_values(tmp_path, unavai
     assert read_table(tmp_path / "b.rda", sheet="d").cells.to_pydict() == expected
     with pytest.raises(FeaturestoreError, match="d, other"):
         read_table(tmp_path / "b.rda")
+
+
+def test_a_data_frame_is_read_as_the_file_that_it_would_save():
+    frame = pl.DataFrame({"word": ["007", None, "NA"], "rt": [301.5, float("nan"), 2.0]})
+    streamed = parse_table(frame, "the frame")
+    assert streamed.cells.to_pydict() == {"word": ["007", "NA"], "rt": ["301.5", "2"]}
+    assert streamed.place(1) == "the frame, row 3"

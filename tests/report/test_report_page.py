@@ -198,7 +198,7 @@ def test_the_page_needs_nothing_else_and_has_every_part(page, folder):
     assert page.execute_script("return performance.getEntriesByType('resource').length") == 0
     drawn = "return [...document.images].filter(i => i.naturalWidth).map(i => i.alt)"
     assert page.execute_script(drawn) == [
-        *("cmp: t-values", "cmp: ΔAIC", "cmp: curves", "pow: power", "means: means"),
+        *("cmp: t-values", "cmp: delta-aic", "cmp: curves", "pow: power", "means: means"),
         "eyes: reader bob, text t (flagged)",
     ]
     captions = " ".join(texts(page, ".caption"))
@@ -248,12 +248,10 @@ def test_each_reader_has_exclusions_and_an_accuracy_and_flagged_trials_come_firs
 
 
 def test_the_tables_of_an_ablation_need_no_escaping(folder):
-    tables = [path.read_text() for path in (folder / "t").glob("abl-*.csv")]
-    assert len(tables) == 2
-    for table in tables:
-        assert "plus frequencies" in table
-        assert ",MAE," in table
-        assert "'" not in table
+    [table] = [path.read_text() for path in (folder / "t").glob("abl-*.csv")]
+    assert "plus frequencies" in table
+    assert ",mae," in table
+    assert "'" not in table
 
 
 def test_the_plots_that_the_page_draws_itself_are_saved_too(folder, tmp_path):

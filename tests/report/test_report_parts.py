@@ -6,19 +6,25 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from featurestore.report.methods.runs import run_account
 
 import featurestore
+from featurestore.presentation import tables
 from featurestore.presentation.citations import CITED_AS, library
 from featurestore.presentation.figures import binned_means
-from featurestore.report import tables
-from featurestore.report.methods.data import _cleaning
-from featurestore.report.methods.features import Made, feature_sentence
+from featurestore.presentation.result import result_of
+from featurestore.presentation.wording import Account
 from featurestore.report.panels import histograms, ticks, trends
 from featurestore.report.word_plots import matrix_figure, panels_figure
 from featurestore.report.words import closest_table, correlation
 from featurestore.statistics.noise_ceiling import noise_ceilings
+from featurestore.store.kinds import kind_of
 from featurestore.store.results import Run
+from featurestore.store.tables.steps import RecordedStep
+
+
+def told(name, command, settings, results):
+    step = RecordedStep("", command, "c", name, {"files": []}, settings, {}, results)
+    return " ".join(kind_of(command).methods(step))
 
 
 def test_the_noise_ceiling_recovers_a_known_reliability():
@@ -84,11 +90,11 @@ def test_all_that_the_methods_cite_is_in_the_library():
 def test_a_language_model_is_told_with_its_folder_temperature_layer_and_prefix():
     settings = {"model": None, "context": 5, "temperature": 2.5, "layer": 3, "prefix": "{Title}"}
     results = {"model": "models/tiny", "window_pieces": 64}
-    said = feature_sentence(Made("lm", "score lm", settings, results, ""))
+    said = told("lm", "score lm", settings, results)
     for fact in ("under tiny,", "the 5 words", "of 2.5", "layer 3", '"{Title}"', "pieces: 64"):
         assert fact in said
     uncorrected = results | {"coverage": {"lm_surprisal_bits": 0.0}}
-    said = feature_sentence(Made("lm", "score lm", settings, uncorrected, ""))
+    said = told("lm", "score lm", settings, uncorrected)
     assert said.startswith("lm_uncorrected_surprisal_bits")
     assert "Pimentel" not in said
 
@@ -102,16 +108,16 @@ def test_a_language_model_is_told_with_its_folder_temperature_layer_and_prefix()
     ],
 )
 def test_a_masked_model_is_told_with_what_it_saw(settings, fact):
-    assert fact in feature_sentence(Made("m", "score masked", {"model": "b"} | settings, {}, ""))
+    assert fact in told("m", "score masked", {"model": "b"} | settings, {})
 
 
 def test_fixations_are_told_with_their_own_lines_and_what_they_merge_into():
     settings = {"columns": {"line_no": "gold"}, "drift": "auto", "merge_below": 80}
-    assert _cleaning(settings | {"merge_within": 1}) == [
-        "Where the column gold gave a fixation's line, that line was used.",
+    assert told(None, "ingest fixations", settings | {"merge_within": 1}, {}) == (
+        "Where the column gold gave a fixation's line, that line was used. "
         "A fixation under 80 ms was merged into a neighbour of at least 80 ms, if one was on its "
-        "line and within 1 character(s).",
-    ]
+        "line and within 1 character(s)."
+    )
 
 
 def test_a_sweep_is_told_with_its_filter_and_its_warnings():
@@ -119,7 +125,8 @@ def test_a_sweep_is_told_with_its_filter_and_its_warnings():
     settings = {"by": "aic", "against": None, "baseline": "y ~ x", "where": "y < 9", "grid": grid}
     results = {"grid": grid, "curve": [{}, {}], "best": {"layer": 12, "temperature": 2}, "rows": 50}
     results |= {"left_out": {"left out by --where": 3}, "warnings": ["It failed."]}
-    assert run_account(Run("s", "sweep", "c", settings, results)).text == (
+    result = result_of(Run("s", "sweep", "c", settings, results | {"run": "s"}))
+    assert Account(result.methods, result.warnings).text == (
         "In s, 2 settings of temperature were ranked by AIC as an addition to y ~ x, on 50 rows "
         "where y < 9. The best (layer: 12, temperature: 2) was chosen on these same data. "
         "3 rows were left out (not passing the filter: 3). Warning: It failed."

@@ -8,9 +8,9 @@ import pytest
 from scipy import stats
 
 from featurestore import FeaturestoreError, compare
-from featurestore.report.sections import figures_of
+from featurestore.presentation.result import result_of
 from featurestore.statistics.comparisons import held_out
-from featurestore.statistics.comparisons.tables import comparison_tables, t_table
+from featurestore.statistics.comparisons.tables import comparison_tables
 from featurestore.store.results import load_run
 
 SIMULATED = Path(__file__).with_name("oracles") / "simulated.csv"
@@ -23,7 +23,7 @@ def test_each_level_is_fitted_as_if_a_filter_had_picked_it():
     alone = compare(formula, "z", table=SIMULATED, where="a = 'top'").results
     assert results["groups"][2]["models"] == alone["models"]
     assert results["rows"] + results["left_out"]["gap is missing"] == 598
-    rows = comparison_tables(results)["Models"]
+    rows = comparison_tables(results)[0].rows
     assert [(row["a"], row["model"]) for row in rows[3:5]] == [("mid", "z"), ("top", "baseline")]
 
 
@@ -94,8 +94,8 @@ def test_a_singular_fit_is_marked_in_every_table_and_format(cli, tmp_path):
     arguments += ["--add=w", "--anova", "--means", "a", "--folds", "2", "--fold-by", "item"]
     results = json.loads(cli("compare", *arguments, "--output", "out", "--json").out)
     assert all(model["singular"] for model in results["models"])
-    assert len(comparison_tables(results)) == 9
-    assert t_table(results)[-1]["baseline"] == "singular"
+    assert len(tables := {table.name: table for table in comparison_tables(results)}) == 11
+    assert "baseline (singular)" in tables["t_values"].rows[0]
     files = [path for path in (tmp_path / "out").iterdir() if path.suffix != ".png"]
     assert len(files) == 32
     assert all("singular" in path.read_text(encoding="utf-8") for path in files)
@@ -112,7 +112,7 @@ def test_the_run_keeps_its_settings_warnings_and_curves(demo):
     group = run.results["groups"][0]
     assert group["codings"]["I(length > 4)"]["contrast"] == "treatment"
     assert len(group["models"][0]["smooths"]["s(frequency)"]["curve"]["ci_low"]) == 101
-    assert list(figures_of(run)) == ["curves"]
+    assert list(result_of(run).figures) == ["curves"]
 
 
 @pytest.mark.parametrize(

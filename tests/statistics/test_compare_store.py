@@ -162,8 +162,8 @@ def test_a_recipes_study_is_fitted_stored_and_drawn(demo, cli, tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "flags", "message"),
     [
-        ('"main"', '"../main"', [], "study.comparisons.1.name"),
-        ("residual_on", "residual", [], "study.comparisons.1.residual"),
+        ('"main"', '"../main"', [], "[[study.comparisons]] 1: name"),
+        ("residual_on", "residual", [], '1: there is no option "residual"'),
         (', "cloze_logit"]', "]", [], "featurestore build mine.toml"),
         ("", "", ["--reml"], "--reml can't go with --study"),
     ],

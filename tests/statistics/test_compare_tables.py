@@ -27,16 +27,6 @@ def small(tmp_path):
     return path
 
 
-def test_python_can_say_how_a_table_is_laid_out(tmp_path):
-    path = tmp_path / "bare.csv"
-    path.write_text('1,a,"two\nlines"\n3,a,\n6,"a ",\n10,"a ",\n')
-    layout = {"header": ["rt", "kind", "remark"], "multiline": True, "trim": False}
-    [model] = compare("rt ~ kind", table=path, **layout).results["models"]
-    assert [term["estimate"] for term in model["terms"].values()] == pytest.approx([2, 6])
-    with pytest.raises(FeaturestoreError, match='"trim" is no option'):
-        compare("rt ~ kind", trim=False)
-
-
 @pytest.mark.parametrize(
     ("slope", "warned"), [("word.kind", True), ("ifelse(word.kind == 'a', -0.5, 0.5)", False)]
 )

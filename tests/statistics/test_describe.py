@@ -7,9 +7,8 @@ from statistics import mean, stdev
 import pytest
 
 import featurestore
+from featurestore.presentation.result import result_of
 from featurestore.progress import recorded_warnings
-from featurestore.report.sections import figures_of
-from featurestore.statistics.descriptives.region_plot import region_plot
 from featurestore.store.results import load_run
 
 CRITICAL = "word_position = if(condition = 'objgap', 6, 4)"
@@ -64,7 +63,9 @@ def study(template, db):
 )
 def test_the_critical_word_of_grodner_and_gibson(shared, measure, within, expected):
     table = shared / "data/grodner-gibson/GrodnerGibson2005E1.csv"
-    found = featurestore.describe(measure, "condition", within=within, where=CRITICAL, table=table)
+    found = featurestore.describe(
+        measure, "condition", within=within, where=CRITICAL, table=table
+    ).results
     assert figures(found) == pytest.approx(expected, rel=1e-9)
 
 
@@ -89,17 +90,17 @@ def test_a_factor_between_readers_does_not_count_towards_moreys_correction(tmp_p
         for cell, time in enumerate(pair)
     ]
     (table := tmp_path / "t.csv").write_text("who,group,cell,t\n" + "".join(rows))
-    cells = featurestore.describe("t", "group,cell", within="who", table=table)["cells"]
+    cells = featurestore.describe("t", "group,cell", within="who", table=table).results["cells"]
     for cell in cells:
         differences = [second - first for first, second in times[cell["group"]]]
         assert cell["se"] == pytest.approx(stdev(differences) / (2 * len(differences)) ** 0.5)
-    between = featurestore.describe("t", "group", within="who", table=table)
+    between = featurestore.describe("t", "group", within="who", table=table).results
     assert figures(between) == by_hand(*(list(map(mean, pairs)) for pairs in times.values()))
 
 
 def test_a_region_is_the_sum_of_its_words_or_is_left_out_whole(study):
     featurestore.exclude("reading_time_ms > 800", db=study)
-    found = featurestore.describe("reading_time_ms", "condition,region", name="d", db=study)
+    found = featurestore.describe("reading_time_ms", "condition,region", name="d", db=study).results
     assert found["levels"]["region"] == ["subject", "link", "end"]
     assert figures(found) == by_hand(
         [300, 340], [310, 320, 330], [400, 420, 470], [400, 460], [500, 510, 550]
@@ -107,7 +108,7 @@ def test_a_region_is_the_sum_of_its_words_or_is_left_out_whole(study):
     assert sum(found["left_out"].values()) == 4
     assert found["words"] == ["The cat", "that", "slept.", "A kitten", "slept."]
 
-    [drawn] = figures_of(load_run(study, "d")).values()
+    [drawn] = result_of(load_run(study, "d")).figures.values()
     [axes] = drawn.axes
     assert [list(bars.lines[0].get_ydata()) for bars in axes.containers] == [
         [320, 320, 430],
@@ -118,12 +119,14 @@ def test_a_region_is_the_sum_of_its_words_or_is_left_out_whole(study):
 
 def test_a_condition_on_the_measure_never_leaves_half_a_sum(study):
     where = "region = 'subject' AND reading_time_ms < 800"
-    found = featurestore.describe("sqrt(reading_time_ms)", "condition", where=where, db=study)
+    found = featurestore.describe(
+        "sqrt(reading_time_ms)", "condition", where=where, db=study
+    ).results
     assert figures(found) == by_hand([300**0.5, 340**0.5], [400**0.5, 460**0.5])
 
 
 def test_a_feature_counts_once_however_many_read_the_word(study):
-    found = featurestore.describe("length", "region", db=study)
+    found = featurestore.describe("length", "region", db=study).results
     assert [(cell["n"], cell["mean"]) for cell in found["cells"]] == [(2, 6.5), (1, 4), (2, 5)]
     assert found["cells"][1]["se"] is None
 
@@ -140,7 +143,7 @@ def test_too_many_lines_are_refused_and_so_is_a_measure_of_text(template):
     table = template / "times.csv"
     with pytest.raises(featurestore.FeaturestoreError, match="word is not a number"):
         featurestore.describe("word", table=table)
-    cells = [{"a": a, "b": a} for a in range(29)]
-    levels = dict.fromkeys("ab", range(29))
+    path = table.with_name("many.csv")
+    path.write_text("a,b,t\n" + "".join(f"{a},{a},300\n" for a in range(29)))
     with pytest.raises(featurestore.FeaturestoreError, match="up to 28 lines"):
-        region_plot({"levels": levels, "along": None, "cells": cells})
+        featurestore.describe("t", "a,b", table=path, plot=path.with_suffix(".png"))

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from featurestore import FeaturestoreError, power
+from featurestore import FeaturestoreError, compare, power
 from featurestore.statistics.comparisons.models import Fitter
 from featurestore.statistics.power.designs import groupings, with_sizes
 from featurestore.statistics.power.simulation import refit_tests
@@ -25,6 +25,11 @@ def paired(write_table):
     times = random.normal(400, 80, (12, 1)) + random.normal(0, 20, (12, 2))
     path = write_table(reader=np.repeat(np.arange(12), 2), hard=[0, 1] * 12, rt=times.ravel())
     return path, np.diff(times).std(ddof=1)
+
+
+def fitted_by_reml(formula, weights=None):
+    found = compare(formula, table=SIMULATED, weights=weights, reml=True)
+    return found.models, found.fits
 
 
 def within_chance(design, expected, simulations):
@@ -60,14 +65,14 @@ def test_a_zero_effect_is_found_one_time_in_twenty(formula, term):
     ],
 )
 def test_the_batch_gives_the_p_of_an_ordinary_fit(formula, weights):
-    found = power(formula, "b", table=SIMULATED, weights=weights, simulations=1)
-    responses = found.model.simulate(found.fit, np.random.default_rng(0), 5)
-    models = [replace(found.model, response=response) for response in responses]
+    [fitted], [fit] = fitted_by_reml(formula, weights)
+    responses = fitted.simulate(fit, np.random.default_rng(0), 5)
+    models = [replace(fitted, response=response) for response in responses]
     alone = [Fitter([model]).fit(model, reml=True, tests=True) for model in models]
-    p, singular = refit_tests(found.model, "bright", responses, lambda amount: None)
-    tested = 1.0 * (np.array(found.fit.names) == "bright")
-    assert p == pytest.approx([fit.contrast(tested).p for fit in alone], rel=0.005)
-    assert singular.tolist() == [fit.singular for fit in alone]
+    p, singular = refit_tests(fitted, "bright", responses, lambda amount: None)
+    tested = 1.0 * (np.array(fit.names) == "bright")
+    assert p == pytest.approx([each.contrast(tested).p for each in alone], rel=0.005)
+    assert singular.tolist() == [each.singular for each in alone]
 
 
 def test_logistic_power_is_near_that_of_two_proportions(write_table):
@@ -82,7 +87,7 @@ def test_logistic_power_is_near_that_of_two_proportions(write_table):
 @pytest.mark.parametrize("readers", [6, 36])
 def test_other_sizes_keep_groups_even_and_make_nested_levels_new(readers):
     formula = "y ~ group + (1|reader) + (1|item) + (1|reader:a)"
-    model = power(formula, "groupg2", table=SIMULATED, simulations=1).model
+    [model], _ = fitted_by_reml(formula)
     resized = with_sizes(model, {"reader": readers, "item": 45}, "groupg2")
     codes = groupings(resized)
     counts = {group: each.max() + 1 for group, each in codes.items()}
@@ -103,7 +108,14 @@ def test_a_run_on_a_corpus_is_stored_drawn_and_calls_the_observed_effect_optimis
     assert "optimistic" in done.err
     assert "optimistic" in run.results["warnings"][0]
     written = {path.name for path in (tmp_path / "out").iterdir()}
-    assert written == {"power.csv", "power.md", "power.tex", "power.png", "notes.txt"}
+    assert written == {
+        "power.csv",
+        "power.md",
+        "power.tex",
+        "power.png",
+        "notes.txt",
+        "methods.txt",
+    }
 
 
 @pytest.mark.parametrize(

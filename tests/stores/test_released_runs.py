@@ -58,7 +58,7 @@ def test_a_run_is_outdated_if_what_its_sql_read_was_made_again_before_the_upgrad
         db,
         1,
         "UPDATE feature_sets SET query = replace(query, 'length', 'kn_surprisal_bits')",
-        "UPDATE steps SET finished_at = '2100-01-01' WHERE producer = 'kn'",
+        "UPDATE steps SET finished_at = '2100-01-01' WHERE command = 'score ngram'",
     )
     with read(db) as connection:
         assert "features (kn_surprisal_bits)" in outdated_runs(connection)["rivals"]

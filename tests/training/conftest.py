@@ -67,4 +67,4 @@ def add_corpus(db):
 @pytest.fixture
 def unsaved(monkeypatch):
     """Keep runs out of the store, for tests of the scores alone."""
-    monkeypatch.setattr("featurestore.training.train.save_run", lambda db, run: None)
+    monkeypatch.setattr("featurestore.presentation.result.save_run", lambda db, run: False)

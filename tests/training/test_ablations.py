@@ -37,7 +37,7 @@ def test_cumulative_tests_each_group_against_those_before_it():
 def test_a_row_with_part_of_a_group_says_which_part(demo):
     options = {"target": "gaze_ms", "model": "mean", "ablate": "cumulative", "db": demo}
     result = featurestore.train("length,frequencies", **options)
-    [rows] = result.tables().values()
+    rows = result.tables[-1].for_people
     assert [row["features"] for row in rows] == ["raw (length)", "plus frequencies"]
     assert as_csv(rows).startswith("features,MAE,change,p\n")
     assert "'" not in as_csv(rows)

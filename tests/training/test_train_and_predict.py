@@ -79,7 +79,7 @@ def test_predict_averages_the_seeds(study):
     for name, content in run.files.items():
         save_run(study, Run(**vars(run) | {"name": "one", "files": {name: content}}))
         alone.append(featurestore.predict("one", db=study)["total_ms"].to_numpy())
-    assert result.sd["mean"] > 0
+    assert result.results["sd"]["mean"] > 0
     together = featurestore.predict("two", db=study)["total_ms"].to_numpy()
     assert together == pytest.approx(np.mean(alone, 0))
 

@@ -126,9 +126,6 @@ def get_run(connection: Connection, name: str, *, files: bool = True) -> Run:
     """Read a run, or suggest the nearest name."""
     name = choose("run", name, run_names(connection))
     [row] = records(connection, "SELECT * FROM runs WHERE name = ?", [name])
-    tables = connection.execute(
-        "SELECT name, content FROM run_tables WHERE run = ? ORDER BY position", [name]
-    ).fetchall()
     contents = connection.execute(
         "SELECT name, content FROM run_files WHERE run = ? AND ?", [name, files]
     ).fetchall()
@@ -137,6 +134,5 @@ def get_run(connection: Connection, name: str, *, files: bool = True) -> Run:
         row["kind"],
         row["corpus"],
         **{key: json.loads(row[key]) for key in _JSON_FIELDS},
-        tables={title: json.loads(rows) for title, rows in tables},
         files=dict(contents),
     )
