@@ -29,6 +29,7 @@ def scripts(data: Path, work: str) -> dict[str, list[list[object]]]:
         "ngrams": [["ngrams.py", step, "--data", data, "--work", work] for step in ngram_steps],
         "scale": [["ngrams.py", "scale", "--work", work]],
         "language-models": [["language_models.py", data]],
+        "decoding": [["decoding.py"]],
         "sentences": [["sentences.py", data]],
         "windows": [["windows.py", data]],
         "neighbours": [["neighbours.py", data]],
