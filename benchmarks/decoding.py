@@ -21,13 +21,14 @@ from featurestore.text.languages import code_pages
 
 WESTERN = ("cp1252", "cp1252", "mac-roman", "cp850")  # Excel's CSV, (Macintosh) and (MS-DOS)
 SAVED_AS = dict.fromkeys(("en", "es", "fr", "de", "it", "pt", "nl", "da", "fi"), WESTERN)
-SAVED_AS |= dict.fromkeys(("pl", "cs"), ("cp1250",))
+SAVED_AS |= dict.fromkeys(("pl", "cs"), ("cp1250", "cp1250", "iso8859-2"))
 SAVED_AS |= {"ru": ("cp1251",), "el": ("cp1253",), "tr": ("cp1254",), "he": ("cp1255",)}
 SAVED_AS |= {"ar": ("cp1256",), "lt": ("cp1257",), "ja": ("cp932",), "ko": ("cp949",)}
 SAVED_AS |= {"zh": ("gb18030",)}
 SIZES = (30, 300, 3_000)  # in words
 FILES = 6  # of each language, page, size and layout
 LOANS = ("café", "naïve", "fiancée", "déjà", "£5", "“so”", "well—", "and…", "Zürich", "señor")
+LOANS += ("–", "€5", "30°", "Brontë")
 
 
 def files(seed: int) -> Iterator[tuple[str, str, int, str]]:
@@ -41,6 +42,8 @@ def files(seed: int) -> Iterator[tuple[str, str, int, str]]:
             for size in SIZES:
                 for number in range(2 * FILES):
                     drawn = draw.choices(words, weights, k=size)
+                    if language == "en":  # one such word is all that many English files have
+                        drawn[draw.randrange(size)] = draw.choice(LOANS)
                     drawn = [w for w in drawn if w.encode(page, "ignore").decode(page) == w]
                     lines = [f"{' '.join(drawn[n : n + 12])}." for n in range(0, len(drawn), 12)]
                     lines = [line[0].upper() + line[1:] for line in lines]
@@ -64,9 +67,10 @@ def outcome(text: str, page: str, language: str | None) -> str:
 def main(seed: int) -> None:
     counts: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     for language, page, size, text in files(seed):
+        usual = ["cp1252", *["English in cp1252"] * (language == "en")] * (page == "cp1252")
         for told, known in (("language given", language), ("no language", None)):
             found = outcome(text, page, known)
-            for group in ("all", f"{size:,} words", *["cp1252"] * (page == "cp1252")):
+            for group in ("all", f"{size:,} words", *usual):
                 counts[told, group][found] += 1
     print(
         "| | files | number | right | refused | wrong |\n| --- | --- | ---: | ---: | ---: | ---: |"

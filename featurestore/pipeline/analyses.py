@@ -52,6 +52,10 @@ def analyse(section: Section, db: Db, data: PathLike | None, **given: object) ->
     given = {key: value for key, value in given.items() if value and key in section.parameters}
     result = section.function(**(section.arguments(db, data) or {}) | given)
     result.results["title"] = section.options.get("title") or section.options["name"]
+    if result.stored and "title" in section.options:
+        with write(db, records_only=True) as connection:
+            update = "UPDATE runs SET results = ? WHERE name = ?"
+            connection.execute(update, [steps.as_json(result.results), result.name])
     return result
 
 

@@ -133,9 +133,11 @@ class Result(ABC):
         for table in self.tables:
             name = self.file_names.get(table.name, table.name.replace("_", "-"))
             save_texts(table_texts(table.in_full, as_printed(table.for_people)), folder, name)
-        said = {"notes": [*self.lead, *self.notes, *self.warnings], "methods": self.methods}
+        said = {"notes": [*self.lead, *self.notes], "methods": self.methods}
         for name, lines in said.items():
-            save_texts({"txt": "".join(f"{line}\n" for line in lines)}, folder, name)
+            save_texts(
+                {"txt": "".join(f"{line}\n" for line in lines + self.warnings)}, folder, name
+            )
         for name, drawn in self.figures.items():
             save_figure(drawn, Path(folder, f"{name}.{plot_format}"))
 

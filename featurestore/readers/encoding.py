@@ -23,6 +23,7 @@ WIDE = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
 MARKS = {"\ufeff".encode(codec): codec for codec in (*WIDE, "utf-8")}
 # The second byte of a character may be a letter or a sign, and in GB 18030 a digit.
 WORD = re.compile(rb"(?:(?:[\x81-\xfe][0-9]){2}|[@-\xff])+")
+BY_CHANCE = re.compile("[ -~]*[\u0180-\u1dff\u2c00-\uffff][ -~]*")
 CLOSE = 0.98  # a guess with this share of the best one's confidence is a rival
 CHANCE = 0.015  # a few letters can put any page this far ahead of the language's usual one
 
@@ -45,15 +46,18 @@ def decode_blocks(file: IO[bytes], name: str, encoding: Encoding = None) -> Reit
     """That text in blocks of whole lines. The whole file settles how any of it is read."""
     data, start = partial(file_blocks, file, chunks.BLOCK_BYTES), start_of(file, 4096)
     refuse_documents(start, name)
-    encoding = next((codec for mark, codec in MARKS.items() if start.startswith(mark)), encoding)
+    marked = next((codec for mark, codec in MARKS.items() if start.startswith(mark)), None)
+    if marked and not (marked == "utf-8" and isinstance(encoding, str) and "," in encoding):
+        encoding = marked
     if encoding and isinstance(encoding, str):
         return plain(_checked(data, encoding, name), name)
-    if b"\0" in start and (wide := _guesses(start, [*WIDE, "utf-8"])[0]) in WIDE:
+    if b"\0" in start and (wide := _guesses(start, [*WIDE, "utf-8"])[0][0]) in WIDE:
         return plain(_checked(data, wide, name), name)
     try:
         blocks = _checked(data, "utf-8", name)
     except FeaturestoreError:
-        blocks = _checked(data, _code_page(data, name, encoding or code_pages(None)), name)
+        page = _code_page(data, start_of(file, 2**16), name, encoding or code_pages(None))
+        blocks = _checked(data, page, name)
     return plain(blocks, name)
 
 
@@ -79,7 +83,8 @@ def _checked(data: Bytes, encoding: str, name: str) -> Reiterable[str]:
                 line = sum(text.count("\n") for text in texts) + 1
                 raise FeaturestoreError(
                     f"{name}, line {line}: the bytes there are not {encoding}. "
-                    "Save the file as UTF-8, or name its encoding with --encoding."
+                    "Save the file as UTF-8, or name its encoding with --encoding, such as "
+                    "cp1252, or utf-8,cp1252 if it mixes the two."
                 ) from None
 
     blocks = Reiterable(lambda: in_whole_lines(pieces(pages[0] if pages else "strict")))
@@ -99,37 +104,53 @@ def _read_in(page: str, error: Any) -> tuple[str, int]:
     raise error
 
 
-def _code_page(data: Bytes, name: str, pages: Sequence[str]) -> str:
-    """chardet's choice, from the words alone, as numbers drown the few that tell."""
-    ascii_words = dict.fromkeys(filter(bytes.isalpha, WORD.findall(next(data())[: 2**16])))
-    telling = (word for *_, word in _accented(data) if not _as_utf8(word))
-    evidence = b" ".join([*islice(ascii_words, 100), *islice(telling, 5_000)])
-    best, *close = _guesses(evidence, pages)
-    example = ""
+def _code_page(data: Bytes, start: bytes, name: str, pages: Sequence[str]) -> str:
+    """chardet's choice, from the words alone, as numbers drown the few that tell.
+
+    Of those that it can't tell apart, the language's usual page counts if it gives tidy words.
+    """
+    ascii_words = dict.fromkeys(filter(bytes.isalpha, WORD.findall(start)))
+    telling = [*islice((word for *_, word in _accented(data) if not _as_utf8(word)), 5_000)]
+    close, others = _guesses(b" ".join([*islice(ascii_words, 100), *telling]), pages)
+    if pages[0] in close and all(_is_tidy(word.decode(pages[0], "replace")) for word in telling):
+        close = [pages[0]]
+    best, example = close[0], ""
     for number, line, word in _accented(data):
         read = word.decode(best, "replace")
         example = example or f'line {number} has "{_around(word, line, best)}"'
-        rival = next((page for page in close if word.decode(page, "replace") != read), None)
-        advice = f"Add --encoding {best} or --encoding {rival}, whichever reads rightly."
-        # A word in a code page may be valid UTF-8 by chance, but then it is in another script.
-        if (other := _as_utf8(word)) and len(other) < len(read) and _fits(other, best):
-            rival, advice = "utf-8", f"The file mixes them. To keep both: --encoding utf-8,{best}"
-        if rival:
-            ways = (f'  {page}: "{_around(word, line, page)}"\n' for page in (best, rival))
-            raise FeaturestoreError(
-                f"{name}, line {number} can be read in two encodings.\n{''.join(ways)}{advice}"
-            )
+        if _is_utf8(word, best):
+            shown, advice = [best, "utf-8"], f"It mixes them. To keep both: --encoding utf-8,{best}"
+        elif any(word.decode(page, "replace") != read for page in close):
+            shown = [*{word.decode(p, "replace"): p for p in reversed(close + others)}.values()]
+            shown = sorted(shown, key=(close + others).index)[:3]
+            advice = f"Name the one that reads rightly, as in --encoding {best}."
+        else:
+            continue
+        ways = "".join(f'  {page}: "{_around(word, line, page)}"\n' for page in shown)
+        raise FeaturestoreError(
+            f"{name}, line {number} can be read in several encodings.\n{ways}{advice}"
+        )
     warn(f"{name} is not UTF-8. Read as {best}, {example}. If that is wrong, pass --encoding.")
     return best
 
 
-def _as_utf8(word: bytes) -> str | None:
+def _is_tidy(text: str) -> bool:
+    """Whether it is words in one letter case, with only the usual marks beside them."""
+    parts = filter(None, re.split(r"(?<!\w)[‘“«¡¿]|[’”»–—…£€°\xa0_]", text))
+    return all(p.isalpha() and p in (p.lower(), p.upper(), p.capitalize()) for p in parts)
+
+
+def _as_utf8(word: bytes) -> str:
     text = word.decode(errors="replace")
-    return None if "\ufffd" in text else text
+    return "" if "\ufffd" in text else text
 
 
-def _fits(text: str, page: str) -> bool:
-    return text.encode(page, "replace").decode(page) == text
+def _is_utf8(word: bytes, page: str) -> bool:
+    """A word of a code page may be valid UTF-8 by chance, as one letter of a far script."""
+    text, read = _as_utf8(word), word.decode(page, "replace")
+    if len(read) < len(word):  # a page of two bytes, where that is common
+        return 0 < len(text) < len(read) and text.encode(page, "replace").decode(page) == text
+    return bool(text) and not BY_CHANCE.fullmatch(text)
 
 
 def _accented(data: Bytes) -> Iterator[tuple[int, bytes, bytes]]:
@@ -146,16 +167,14 @@ def _around(word: bytes, line: bytes, page: str) -> str:
     return (before.decode(page, "replace")[-30:] + (word + after).decode(page, "replace"))[:80]
 
 
-def _guesses(evidence: bytes, pages: Sequence[str]) -> list[str]:
-    """The likeliest encoding, and those that are close to it."""
+def _guesses(evidence: bytes, pages: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The likeliest encoding with those that are close to it, and then the others."""
     import chardet
 
     found = chardet.detect_all(
         evidence, True, include_encodings=pages, no_match_encoding=pages[-1], compat_names=False
     )
-    best = found[0]["confidence"]
-    return [
-        guess["encoding"] or pages[-1]
-        for guess in found
-        if guess["confidence"] >= (CLOSE * best - CHANCE * (guess["encoding"] == pages[0]))
-    ]
+    least = CLOSE * found[0]["confidence"]
+    scores = {guess["encoding"] or pages[-1]: guess["confidence"] for guess in found}
+    close = [page for page in scores if scores[page] >= least - CHANCE * (page == pages[0])]
+    return close, [page for page in scores if page not in close]

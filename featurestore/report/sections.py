@@ -172,7 +172,7 @@ def _results(chapter: Chapter) -> Iterator[Block]:
     if not chapter.methods.runs:
         yield Paragraph("No run, such as one of describe, compare or train, is stored.")
     for run, result, account in chapter.methods.runs:
-        yield Heading(f"{run.name} ({run.kind})")
+        yield Heading(f"{run.results.get('title', run.name)} ({run.kind})")
         yield Notes(account)
         for table in (table for table in result.tables if not table.is_extra):
             printed = as_printed(table.for_people)

@@ -64,7 +64,7 @@ class Withdrawal:
 
     def run(self, name: str) -> None:
         """A training, comparison or sweep."""
-        self.goes.append(f"the run {name}, with its tables and its model")
+        self.goes.append(f"the run {name}, with its tables and any model")
         self.actions.append(partial(drop_run, name=name))
 
     def user_set(self, name: str) -> None:

@@ -10,17 +10,18 @@ UNSPACED_LETTERS = (
 )
 UNSPACED_CHARACTERS = f"{UNSPACED_LETTERS}\u3001-\u303f\u30fb\uff01-\uff65“”‘’…"
 _WESTERN = "af ca da de es eu fi fr ga gl id is it ms nb nl nn no pt sv"
-# Windows' code pages. Excel also saves "CSV (Macintosh)" and "CSV (MS-DOS)".
+# Windows' code pages. Excel also saves "CSV (Macintosh)" and "CSV (MS-DOS)", and Unix had its own.
 CODE_PAGES = {
     **dict.fromkeys(("cp1252", "mac-roman", "cp850"), _WESTERN),
-    "cp1250": "cs hr hu pl ro sk sl sr",
+    **dict.fromkeys(("cp1250", "iso8859-2"), "cs hr hu pl ro sk sl sr"),
     "cp1251": "be bg mk ru sr uk",
+    "koi8-r": "ru",
     "cp1253": "el",
     "cp1254": "tr",
     "cp1255": "he",
     "cp1256": "ar fa ur",
     "cp1257": "et lt lv",
-    "cp932": "ja",
+    **dict.fromkeys(("cp932", "euc_jis_2004"), "ja"),
     "cp949": "ko",
     **dict.fromkeys(("gb18030", "big5"), " ".join(CHINESE)),
 }

@@ -13,6 +13,8 @@ import pytest
 import featurestore
 from featurestore.counts.engine import splitting
 
+pytestmark = pytest.mark.slow
+
 LOOPBACK = "127.0.0.1"
 QUICK_JAVA = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 

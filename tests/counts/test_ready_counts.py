@@ -12,6 +12,8 @@ from featurestore.predictors.ngram.models import CountsModel
 from featurestore.predictors.ngram.smoothing import CountsOptions
 from featurestore.store.reading import read
 
+pytestmark = pytest.mark.slow
+
 
 def looked_up(db, counts, sentence):
     words = sentence.split()

@@ -10,6 +10,8 @@ import featurestore
 from featurestore import FeaturestoreError
 from featurestore.store.base.location import packaged
 
+pytestmark = pytest.mark.slow
+
 TABLES = (
     "tokens",
     "token_features",

@@ -15,6 +15,8 @@ import xlwt
 
 from featurestore import limits
 
+pytestmark = pytest.mark.slow
+
 resource = pytest.importorskip("resource")
 
 MEMORY_BYTES = 2 * 2**30

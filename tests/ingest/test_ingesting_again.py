@@ -5,6 +5,8 @@ import pytest
 import featurestore
 from featurestore.errors import FeaturestoreError
 
+pytestmark = pytest.mark.slow
+
 HEADER = "subject,item,word_number,word,rt\n"
 
 

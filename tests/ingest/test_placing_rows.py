@@ -5,6 +5,8 @@ import pytest
 import featurestore
 from featurestore.errors import FeaturestoreError
 
+pytestmark = pytest.mark.slow
+
 OLD, TITLED = "The old dog ran home.", "The Farm Story. The old dog ran home."
 TWICE = f"A tale. {OLD} {OLD}"
 COLUMNS = {"readings": "rt", "cloze": "response", "norms": "rating"}

@@ -14,6 +14,8 @@ from featurestore import limits
 from featurestore.commands.app import create_app
 from featurestore.listing import COMMANDS
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -10,6 +10,7 @@ import shutil
 from collections import Counter
 from functools import lru_cache, partial
 
+import pytest
 from fixtures.study import SECTIONS, Study
 from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
@@ -27,6 +28,8 @@ from featurestore.store.base.files import checksum
 from featurestore.store.base.sql_files import view_files
 from featurestore.store.reading import read
 from featurestore.store.views import regeneration
+
+pytestmark = pytest.mark.slow
 
 SEQUENCES = int(os.environ.get("FEATURESTORE_TEST_SEQUENCES", 1))
 STEPS = int(os.environ.get("FEATURESTORE_TEST_STEPS", 6))

@@ -13,6 +13,8 @@ from featurestore.ingest import exclusions
 from featurestore.store.kinds import Stage, StepKind
 from featurestore.store.writing import write
 
+pytestmark = pytest.mark.slow
+
 READERS = "SELECT DISTINCT reader FROM readings ORDER BY 1"
 RULES = "SELECT rule FROM exclusions ORDER BY 1"
 

@@ -55,4 +55,5 @@ def test_a_section_and_a_study_take_the_same_options_and_give_the_same_fit(demo,
     query = "SELECT results -> 'models' FROM runs ORDER BY name"
     built, run = featurestore.open(demo).sql(query)
     assert built == run
+    assert featurestore.open(demo).sql("SELECT results ->> 'title' FROM runs") == [("Gaze",)] * 2
     assert "log(gaze_ms) ~ length + (1|reader) + frequency" in built[0]

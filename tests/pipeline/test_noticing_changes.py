@@ -9,6 +9,8 @@ import pytest
 import featurestore
 from featurestore.pipeline.targets import Builder
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def recipe(tmp_path, db):

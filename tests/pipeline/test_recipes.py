@@ -8,6 +8,8 @@ from featurestore import FeaturestoreError
 from featurestore.datasets.manifest import catalogue_paths, load
 from featurestore.pipeline.sections import sections_of
 
+pytestmark = pytest.mark.slow
+
 RECIPE = """
 corpus = "mine"
 counts = "news"

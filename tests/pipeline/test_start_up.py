@@ -6,9 +6,12 @@ import sys
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 
 import featurestore
 from featurestore.store.base.location import packaged
+
+pytestmark = pytest.mark.slow
 
 
 def test_everyday_commands_import_only_what_they_use(tmp_path):

@@ -47,7 +47,7 @@ def test_too_few_letters_to_tell_the_page_by_are_never_read_as_another_language(
         assert decode(text.encode("cp1252"), "a.csv") == text
     except FeaturestoreError as stop:
         line = text.splitlines()[-1]
-        assert all(part in str(stop) for part in (line, "two encodings", "--encoding cp1252"))
+        assert all(part in str(stop) for part in (line, "several encodings", "cp1252:"))
 
 
 def test_characters_of_four_bytes_do_not_hide_a_chinese_code_page():
@@ -109,3 +109,24 @@ def test_a_gzipped_text_is_read_whatever_its_name(tmp_path):
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\0\r\x1a\ufeff")))
 def test_any_text_with_a_byte_order_mark_round_trips(text):
     assert decode(text.encode("utf-16"), "a") == decode(text.encode("utf-8-sig"), "a") == text
+
+
+@pytest.mark.parametrize("word", ["café", "naïve", "£5", "€5", "–", "and…", "so—then", "Brontë"])
+def test_english_with_one_odd_character_loads_as_a_spreadsheet_saved_it(word):
+    plain = "If you were to journey to the north of the country you would come to a valley".split()  # noqa: SIM905
+    text = "word,rt\n" + "".join(f"{each},301\n" for each in [*plain, word])
+    assert decode(text.encode("cp1252"), "a.csv", code_pages("en")) == text
+
+
+@pytest.mark.parametrize("added", ["Dvořák", "Erdoğan", "😀", "καλημέρα"])
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+def test_utf8_in_another_script_is_not_garbled_beside_a_windows_line(added, mark):
+    mixed = f"{mark}{added}\n".encode() + "they don’t know".encode("cp1252")
+    with pytest.raises(FeaturestoreError, match="utf-8,cp1252"):
+        decode(mixed, "a.csv")
+    assert decode(mixed, "a.csv", "utf-8,cp1252") == f"{added}\nthey don’t know"
+
+
+def test_latin_2_is_not_taken_for_the_windows_page_of_its_language():
+    text = "Wczoraj poszłam z siostrą po książkę, którą już dawno chciałam przeczytać."
+    assert decode(text.encode("iso8859-2"), "a.txt", code_pages("pl")) == text

@@ -60,7 +60,7 @@ def all_that_is_read(data, options, folder):
             table = parse_table(io.BytesIO(data), "a.csv", shelf, **options)
         except FeaturestoreError as error:
             return str(error), said.getvalue()
-        whole = table.whole()
+        whole = table.take(range(len(table)))
         for column in table.columns:
             try:
                 pieces = number_pieces(table, column, ())

@@ -13,6 +13,8 @@ from selenium.webdriver.support.ui import Select
 
 import featurestore
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = [
     "</script><script>document.title='run'</script>",
     "<img/src=x/onerror=alert(1)>",

@@ -8,6 +8,8 @@ import pytest
 from featurestore.statistics.comparisons.compare import compare
 from featurestore.statistics.mixed import layout
 
+pytestmark = pytest.mark.slow
+
 FIT = """
 describe <- function(fit) list(
   deviance = -2 * as.numeric(logLik(fit)), aic = AIC(fit), estimates = as.list(fixef(fit)),

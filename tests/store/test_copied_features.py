@@ -19,6 +19,8 @@ from featurestore.store.views import word_values
 from featurestore.store.views.feature_sources import all_features, joins
 from featurestore.text.normal_form import sql_macros
 
+pytestmark = pytest.mark.slow
+
 RELEASED = Path(__file__).parents[1] / "stores"
 
 

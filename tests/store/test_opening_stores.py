@@ -17,6 +17,8 @@ from featurestore.store.base import migrations
 from featurestore.store.base.location import packaged
 from featurestore.store.reading import read
 
+pytestmark = pytest.mark.slow
+
 RELEASED = Path(__file__).parents[1] / "stores"
 
 

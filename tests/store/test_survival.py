@@ -16,6 +16,8 @@ from featurestore.store.base.location import packaged
 from featurestore.store.reading import read
 from featurestore.store.results import Run, save_run
 
+pytestmark = pytest.mark.slow
+
 DEMO = packaged("corpora") / "demo"
 COMPARED = (
     "token_features",

@@ -16,6 +16,8 @@ from featurestore.store.reading import read
 from featurestore.store.results import Run, save_run
 from featurestore.store.tables.corpora import get_corpus
 
+pytestmark = pytest.mark.slow
+
 
 class Letters(Predictor):
     command = "score plugin"

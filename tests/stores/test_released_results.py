@@ -12,6 +12,8 @@ from polars.testing import assert_frame_equal
 import featurestore
 from featurestore.store.base.migrations import latest_version
 
+pytestmark = pytest.mark.slow
+
 HERE = Path(__file__).parent
 KEYS = {"token_features": ["token_id"], "readings": ["token_id", "reader"]}
 

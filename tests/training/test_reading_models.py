@@ -11,6 +11,8 @@ from featurestore.training.models import model_class, talep
 from featurestore.training.models.glove import cooccurrences, glove
 from featurestore.training.parts import Part
 
+pytestmark = pytest.mark.slow
+
 WORDS = 900
 SENTENCE = np.arange(WORDS) // 6
 INPUTS = [

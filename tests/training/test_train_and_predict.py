@@ -12,6 +12,8 @@ from featurestore.store.writing import write
 from featurestore.training import examples, loading, model_files
 from featurestore.training.experiment import Experiment
 
+pytestmark = pytest.mark.slow
+
 TEST = "split = 'test'"
 
 
@@ -165,4 +167,4 @@ def test_the_default_model_beats_the_mean_on_the_demo_with_its_skips(demo_templa
     floor = featurestore.train("length,frequency", model="mean", **options)
     fitted = featurestore.train("length,frequency", **options)
     assert fitted.mae["mean"] < 0.9 * floor.mae["mean"]
-    assert "simulated" in next(iter(fitted.tables()))
+    assert "simulated" in fitted.tables[0].title

@@ -22,6 +22,8 @@ from featurestore.readers import chunks
 from featurestore.store.tables import texts
 from featurestore.store.tables.observations import has_readings, observations_table
 
+pytestmark = pytest.mark.slow
+
 TEXTS = {
     "1": "The old miller ground the grain. His daughter sold it at the market.",
     "2": "Snow fell on the harbour, and nobody saw the boats leave.",

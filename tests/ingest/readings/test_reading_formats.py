@@ -5,6 +5,8 @@ import pytest
 import featurestore
 from featurestore.errors import FeaturestoreError
 
+pytestmark = pytest.mark.slow
+
 HASH = "0123456789abcdef0123456789abcdef"
 IBEX = f"""#
 # Results on Monday March 02 2020 10:00:00 UTC.

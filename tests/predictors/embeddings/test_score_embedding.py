@@ -12,6 +12,8 @@ import featurestore
 from featurestore.predictors.embeddings import cache, training
 from featurestore.predictors.embeddings.training import Training
 
+pytestmark = pytest.mark.slow
+
 HERE = Path(__file__).parent
 ANIMALS, TOOLS = ["cat", "dog", "horse", "sheep"], ["hammer", "nail", "saw", "drill"]
 SMALL = {"dimensions": 4, "document_words": 6}

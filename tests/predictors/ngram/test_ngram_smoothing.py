@@ -20,6 +20,8 @@ from featurestore.predictors.ngram.probabilities import NO_WORD, score_windows
 from featurestore.predictors.ngram.smoothing import Smoothing
 from featurestore.store.tables.ngrams import START_ID, CountsSource, id_columns
 
+pytestmark = pytest.mark.slow
+
 IDS = st.sampled_from([0, 3, 4, 5, 6, 7])
 SENTENCES = st.lists(st.lists(IDS, min_size=1, max_size=6), min_size=1, max_size=40)
 SMOOTHINGS = st.builds(Smoothing, st.just("kneser-ney"), st.integers(1, 4)) | st.builds(

@@ -14,6 +14,8 @@ from featurestore.predictors.parser.annotator import COMPLEXITY_COLUMNS, Increme
 from featurestore.predictors.parser.network import entropy_bits
 from featurestore.predictors.parser.training import Training
 
+pytestmark = pytest.mark.slow
+
 COMPLEXITY = [column.name for column in COMPLEXITY_COLUMNS]
 WORDS = st.sampled_from(["al", "río", "¡Dámelo", "ya!", "del", "-", "pueblo,", "xyz"]) | st.text(
     st.characters(categories=["L", "M", "N", "P", "S"]), min_size=1, max_size=8

@@ -4,6 +4,8 @@ import pytest
 
 from featurestore import FeaturestoreError, annotate_conllu
 
+pytestmark = pytest.mark.slow
+
 MILL = "The/DET/2/det mill/NOUN/3/nsubj turns/VERB/0/root+ ./PUNCT/3/punct"
 DOGS = "Dogs/NOUN/2/nsubj bark/VERB/0/root+ ./PUNCT/2/punct"
 

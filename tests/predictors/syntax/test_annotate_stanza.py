@@ -14,6 +14,8 @@ import pytest
 from featurestore import FeaturestoreError, annotate_conllu, annotate_stanza
 from featurestore.predictors.syntax.treebanks import read_trees
 
+pytestmark = pytest.mark.slow
+
 TEXT = "Vamos al río del pueblo. ¡Dámelo ya!"
 FIELDS = ("pos", "morpho", "lemma", "deprel", "head", "dep_len", "integration_cost")
 TOKENIZER = (

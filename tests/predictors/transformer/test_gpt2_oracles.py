@@ -15,6 +15,8 @@ from featurestore.predictors.transformer.pieces import Text
 from featurestore.predictors.transformer.source import find_model
 from featurestore.predictors.transformer.windows import Lenses
 
+pytestmark = pytest.mark.slow
+
 GPT2 = "openai-community/gpt2"
 OFFSETS = (Path(__file__).parent / "offsets.txt").read_text("utf-8").strip()
 

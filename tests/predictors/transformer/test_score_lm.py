@@ -12,6 +12,8 @@ from featurestore.predictors.transformer.network import Network
 from featurestore.predictors.transformer.predictor import LanguageModel, LmOptions
 from featurestore.predictors.transformer.surprisal import WordScorer
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def folder(tiny_model):
