@@ -8,12 +8,14 @@ from .errors import FeaturestoreError as FeaturestoreError
 from .errors import StoreLockedError as StoreLockedError
 from .exchange.reading import import_package as import_package
 from .ingest.cloze.ingestion import ingest_cloze as ingest_cloze
+from .ingest.covariates.ingestion import ingest_covariates as ingest_covariates
 from .ingest.exclusions import exclude as exclude
 from .ingest.fixations.ingestion import ingest_fixations as ingest_fixations
 from .ingest.norms.ingestion import ingest_norms as ingest_norms
 from .ingest.readings.ingestion import ingest_readings as ingest_readings
 from .ingest.texts.ingestion import ingest_text as ingest_text
 from .pipeline.build import build as build
+from .pipeline.defining import define_set as define_set
 from .pipeline.export import export as export
 from .pipeline.removal import remove as remove
 from .pipeline.study import run_study as run_study
@@ -47,7 +49,6 @@ from .store.handle import Store as Store
 from .store.handle import open as open
 from .store.listing import list_features as list_features
 from .store.query import query as query
-from .store.sets import define_set as define_set
 from .training.predict import predict as predict
 from .training.train import train as train
 

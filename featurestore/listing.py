@@ -30,9 +30,13 @@ STEPS = {
         "ingest_norms",
         "Add a table's columns as features, by word type or by token.",
     ),
+    "ingest covariates": (
+        "ingest_covariates",
+        "Add a table of participants, of item norms or of trials, joined by its keys.",
+    ),
     "exclude": (
         "exclude",
-        "Keep rows out of `readings`, and list the rules with their counts. Nothing is deleted.",
+        "Keep rows or times out of `readings`, and count them by rule. Nothing is deleted.",
     ),
     "parser train": (
         "train_parser",
@@ -72,14 +76,14 @@ STEPS = {
         "Coltheart's N and OLD20 against a lexicon, for matching stimuli.",
     ),
     "score plugin": ("score_plugin", "Run a predictor that another package installed."),
-    "define": ("define_set", "Define a windowed set, or columns of your own in SQL."),
+    "define": ("define_set", "Define a column or a factor, a windowed set, or columns in SQL."),
     "residualize": (
         "residualize",
         "Add the residuals of a linear model for each reader, such as time less length.",
     ),
     "describe": (
         "describe",
-        "Give n, mean and standard error by condition and region, and draw the region plot.",
+        "Give n, mean, SD and standard error by condition and region, and draw the region plot.",
     ),
     "compare": (
         "compare",
@@ -147,7 +151,7 @@ COMMANDS = {
     ),
 }
 GROUPS = {
-    "ingest": "Add texts, reading times, fixations, cloze answers, norms or n-gram counts.",
+    "ingest": "Add texts, reading times, fixations, cloze, norms, covariates or n-gram counts.",
     "score": "Give each word its frequency and predictability.",
     "annotate": "Give each word its syntax and parsing difficulty.",
     "parser": "Train and evaluate the incremental parser.",

@@ -60,6 +60,13 @@ Segment = Annotated[
         metavar="words|characters|spaces",
     ),
 ]
+Unit = Annotated[
+    str | None,
+    Option(
+        "What one row is. Default: whatever has one value of the response.",
+        metavar="word|region|trial|reader",
+    ),
+]
 Json = Annotated[bool, Option("Print the result as JSON.")]
 
 

@@ -22,6 +22,8 @@ def command(
     print(f"{excluded:,} of {results['rows']:,} rows are excluded.")
     if results["exclusions"]:
         print_table(results["exclusions"])
+        if any("blanks" in rule for rule in results["exclusions"]):
+            print("A rule that blanks a duration leaves the rest of its rows. See --whole-row.")
         if conditions := results.get("by_condition"):
             print("\nBy condition, with the rules in that order")
             print_table(

@@ -23,4 +23,6 @@ def command(call: partial[Outcome], json: Json = False) -> None:
     rules = counts.pop("exclusions", ())
     print_outcome(replace(outcome, results=counts))
     for rule in rules if outcome.changed else ():
-        print(f"  excluded by {rule['rule']}: {rule['rows']:,}")
+        print(
+            f"  {'blanked' if 'blanks' in rule else 'excluded'} by {rule['rule']}: {rule['rows']:,}"
+        )

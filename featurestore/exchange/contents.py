@@ -9,6 +9,8 @@ from featurestore.store.tables import observations
 from featurestore.store.tables.ownership import resources_of, rows_of, shared_tables
 from featurestore.store.tables.stored_features import relation_name
 from featurestore.store.views import user_views
+from featurestore.store.views.corpus_rows import all_corpus_rows
+from featurestore.store.views.reading_views import readings_query
 
 PACKAGE_FORMAT = 1
 
@@ -31,8 +33,10 @@ class Part:
 def analysis_parts(connection: Connection, corpora: list[str]) -> list[Part]:
     """The tables that people work with. Columns that no chosen corpus fills are left out."""
     words = f"(SELECT * FROM {rows_of('token_features', {'corpus'}, corpora)})"
+    every = all_corpus_rows(connection)
     readings = " UNION ALL BY NAME ".join(
-        f"({observations.readings_query(connection, corpus=corpus)})" for corpus in corpora
+        readings_query(connection, [rows for rows in every if rows.corpus == corpus])
+        for corpus in corpora
     )
     features = records(connection, "SELECT name, kind FROM features")
     vectors = {row["name"] for row in features if row["kind"] == "vector"}

@@ -23,7 +23,7 @@ from featurestore.store.base.connection import Connection, column_types, records
 from featurestore.store.base.files import checksum
 from featurestore.store.base.quoting import identifier, literal
 from featurestore.store.reading import read
-from featurestore.store.sets import define_set
+from featurestore.store.sets import put_sets
 from featurestore.store.tables import observations, steps, texts
 from featurestore.store.tables.corpora import get_corpus
 from featurestore.store.tables.ownership import drop_corpus, shared_tables
@@ -87,15 +87,9 @@ def import_package(package: PathLike, *, db: Db = None) -> steps.Outcome:
             f"{path} can't be read: {cause}. Nothing was stored. {_NOT_OURS}"
         ) from error
     for row in sets:
-        definition = {"sql": row["query"]} if row["query"] else {"features": row["features"]}
+        given = (None if row["query"] else row["features"], row["query"], None)
         try:
-            define_set(
-                row["name"],
-                across_sentences=row["across_sentences"],
-                materialize=row["materialized"],
-                db=db,
-                **definition,
-            )
+            put_sets(db, row["name"], *given, row["across_sentences"], row["materialized"])
         except FeaturestoreError as error:
             warn(f"The set {row['name']} of {path} was left out: {error}")
     return outcome

@@ -14,11 +14,15 @@ import duckdb
 from featurestore.errors import FeaturestoreError
 from featurestore.options import Option
 from featurestore.store.base.quoting import identifier, literal
+from featurestore.store.tables.defined_columns import inputs_of
+from featurestore.store.views.corpus_rows import CorpusRows
 from featurestore.store.views.terms import items_of
 
 _NUMBER, _FOR = r"(?P<limit>\d*\.?\d+(?:e[-+]\d+)?)", r"(?: for (?P<where>.+))?"
 ACCURACY = re.compile(rf"accuracy is below {_NUMBER}{_FOR}", re.DOTALL)
 TRIM = re.compile(rf"(?P<measure>.+) is beyond {_NUMBER} SD(?: by (?P<by>.+?))?{_FOR}", re.DOTALL)
+WHOLE_ROW = ", whole row"  # after a rule that would otherwise blank one duration
+_DURATION = re.compile(r"_ms$|dur|time|dwell|rt$|^sfd$", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,12 +71,27 @@ class ComputedRules:
         return [f"{rule} for {self.where.strip()}" if self.where else rule for rule in rules]
 
 
-def rows_of_rule(rule: str, corpus: str, scope: str, trims: Sequence[str]) -> str:
-    """A query for the `row_key`s of `scope` that the rule excludes.
+def blanked_measure(rule: str, rows: CorpusRows) -> str | None:
+    """The duration that a rule takes out, if that is the only measure it tests.
 
-    A condition or an accuracy sees all rows. All the `trims` see the rows that those leave, and
-    so must come after them. Thus the order in which rules were given doesn't matter.
+    Dropping the row would take its skips and other times along, and so bias them.
     """
+    if rule.endswith(WHOLE_ROW) or ACCURACY.fullmatch(rule):
+        return None
+    test = found["measure"] if (found := TRIM.fullmatch(rule)) else rule
+    names = set(inputs_of(rows.connection, test))
+    for defined in reversed(rows.defined):
+        names |= defined.inputs if defined.name.lower() in names else set()
+    measures = [c for c in rows.own if c.is_measured and c.name.lower() in names]
+    asks_for_gaps = " IS NULL" in str(duckdb.SQLExpression(test))
+    if len(measures) != 1 or asks_for_gaps or not _DURATION.search(measures[0].name):
+        return None
+    return measures[0].stored
+
+
+def rows_of_rule(rule: str, corpus: str, scope: str) -> str:
+    """A query for the `row_key`s of `scope` that the rule is true of."""
+    rule = rule.removesuffix(WHOLE_ROW)
     if found := ACCURACY.fullmatch(rule):
         readers = f"{accuracies(rule, corpus, scope)} HAVING accuracy < {found['limit']}::DOUBLE"
         return f"SELECT row_key FROM {scope} SEMI JOIN ({readers}) USING (reader)"
@@ -80,13 +99,17 @@ def rows_of_rule(rule: str, corpus: str, scope: str, trims: Sequence[str]) -> st
         return _passing(scope, "row_key", rule)
     value = f"({duckdb.SQLExpression(found['measure'])})"
     groups = ", ".join(map(identifier, items_of(found["by"] or ""))) or "true"
-    left = f"(row_excluded_by IS NULL OR row_excluded_by IN ({', '.join(map(literal, trims))}))"
     return f"""
-        SELECT row_key FROM ({_passing(scope, "*", found["where"])}) WHERE {left}
+        SELECT row_key FROM ({_passing(scope, "*", found["where"])}) WHERE row_excluded_by IS NULL
         WINDOW its_group AS (PARTITION BY {groups})
         QUALIFY abs({value} - avg({value}) OVER its_group)
             > {found["limit"]} * nullif(stddev_samp({value}) OVER its_group, 0)
     """
+
+
+def is_trim(rule: str) -> bool:
+    """Whether it goes by means and SDs, and so by what the other rules leave."""
+    return bool(TRIM.fullmatch(rule.removesuffix(WHOLE_ROW)))
 
 
 def accuracies(rule: str, corpus: str, scope: str) -> str:

@@ -1,37 +1,32 @@
-"""Exclusions: rules that keep rows out of `readings`. They are counted, and delete nothing."""
+"""`exclude`: setting the rules that keep rows or durations out of `readings`. None deletes."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, fields, replace
 from typing import Annotated, Any
 
-import duckdb
-
-from featurestore.errors import FeaturestoreError, InTheWayError, choose
+from featurestore.errors import FeaturestoreError, choose
+from featurestore.ingest.applying_rules import apply_exclusions, counts_by_condition
 from featurestore.ingest.exclusion_rules import (
     ACCURACY,
-    TRIM,
+    WHOLE_ROW,
     ComputedRules,
-    accuracies,
-    rows_of_rule,
+    blanked_measure,
 )
 from featurestore.options import Argument, OnCorpus, Option, takes
-from featurestore.progress import note, warn
+from featurestore.progress import note
 from featurestore.store import planning
-from featurestore.store.base.connection import Connection, column_types, records, scalar
-from featurestore.store.base.files import digest
-from featurestore.store.base.quoting import identifier, literal
+from featurestore.store.base.connection import Connection, records, scalar
+from featurestore.store.base.quoting import literal
 from featurestore.store.kinds import Stage, StepKind
 from featurestore.store.reading import read
 from featurestore.store.tables import steps
 from featurestore.store.tables.corpora import get_corpus
-from featurestore.store.tables.design import stimulus_types
 from featurestore.store.tables.observations import (
-    columns_by_corpus,
     has_readings,
     observations_table,
-    reading_columns,
 )
 from featurestore.store.tables.steps import Outcome, Step
+from featurestore.store.views.corpus_rows import CorpusRows
 from featurestore.store.views.terms import as_list
 from featurestore.store.writing import write
 
@@ -46,7 +41,15 @@ class ExcludeOptions(ComputedRules, OnCorpus):
     ] = None
     _: KW_ONLY
     readers: Annotated[Rules, Option("A reader to leave out.", "--reader")] = None
+    whole_row: Annotated[
+        bool, Option("Drop the rows, where a rule on one duration would blank only that.")
+    ] = False
     add: bool = False
+
+
+def _on_whole_rows(rules: Sequence[str]) -> list[str]:
+    bare = (rule.strip().removesuffix(WHOLE_ROW) for rule in rules)
+    return [rule if ACCURACY.fullmatch(rule) else rule + WHOLE_ROW for rule in bare]
 
 
 def _merged(earlier: dict[str, Any], section: Mapping[str, Any]) -> dict[str, Any]:
@@ -55,6 +58,8 @@ def _merged(earlier: dict[str, Any], section: Mapping[str, Any]) -> dict[str, An
     computed = {f.name: options.pop(f.name) for f in fields(ComputedRules) if f.name in options}
     if worded := ComputedRules(**computed).worded():
         options["rules"] = [*as_list(options.get("rules")), *worded]
+    if options.pop("whole_row", False):
+        options["rules"] = _on_whole_rows(as_list(options.get("rules")))
     lists = [key for key in options if key in ("rules", "readers")]
     return earlier | options | {k: [*earlier.get(k, []), *as_list(options[k])] for k in lists}
 
@@ -83,7 +88,7 @@ def _set_rules(options: ExcludeOptions) -> Outcome:
         name = f"exclude on {corpus}" + (f" by {recipe}" if recipe else "")
         step = planning.plan(options.db, name, "exclude", corpus=corpus)
         before, after = _rules_before_and_after(connection, step, options)
-        if before == after:
+        if before == after and _are_applied(connection, corpus):
             return Outcome(name, False, _counts(connection, corpus))
     with write(options.db) as connection:
         # Asked again, as another command may have changed the rules since.
@@ -104,6 +109,13 @@ def _set_rules(options: ExcludeOptions) -> Outcome:
         return steps.record(connection, step, _counts(connection, corpus))
 
 
+def _are_applied(connection: Connection, corpus: str) -> bool:
+    """Whether each rule takes out what it would if it were given now."""
+    rows, query = CorpusRows(connection, corpus), "FROM exclusions WHERE corpus = ?"
+    rules = records(connection, query, [corpus])
+    return all(row["blanks"] == blanked_measure(row["rule"], rows) for row in rules)
+
+
 def _rules_before_and_after(
     connection: Connection, step: Step, options: ExcludeOptions
 ) -> tuple[list[_Owned], list[_Owned]]:
@@ -115,8 +127,9 @@ def _rules_before_and_after(
     corpus = str(step.corpus)
     if not has_readings(connection, corpus):
         raise FeaturestoreError(f"{corpus} has no readings. Add them with `ingest readings`.")
-    computed = options.worded()
-    given = _all(connection, corpus, [*as_list(options.rules), *computed], options.readers)
+    rules = [*as_list(options.rules), *options.worded()]
+    rules = _on_whole_rows(rules) if options.whole_row else rules
+    given = _all(connection, corpus, rules, options.readers)
     query = "SELECT count(correct) FROM question_responses WHERE corpus = ?"
     if any(map(ACCURACY.fullmatch, given)) and not scalar(connection, query, [corpus]):
         raise FeaturestoreError(
@@ -163,107 +176,6 @@ def put_file_rules(
     return _rules(connection, corpus)
 
 
-def apply_exclusions(connection: Connection, corpus: str, even_without_rules: bool = False) -> None:
-    """Mark each row with the first rule that is true of it, and count the rows of each rule."""
-    if not has_readings(connection, corpus):
-        return
-    rules = records(connection, "FROM exclusions WHERE corpus = ? ORDER BY position", [corpus])
-    if rules or even_without_rules:
-        _mark_rows(connection, corpus, rules)
-    _publish(connection, corpus, rules)
-
-
-def _mark_rows(connection: Connection, corpus: str, rules: list[dict[str, Any]]) -> None:
-    table, scope = observations_table(corpus), rule_scope(connection, corpus)
-    residuals = reading_columns(connection, corpus, "residual")
-    connection.execute(f"UPDATE {table} SET excluded_by = NULL WHERE excluded_by IS NOT NULL")
-    trims = [row["rule"] for row in rules if TRIM.fullmatch(row["rule"])]
-    for row in sorted(rules, key=lambda row: row["rule"] in trims):
-        files = f"source IN ({', '.join(map(literal, row['sources'] or ()))})"
-        seen = f"(FROM ({scope}) WHERE {files if row['sources'] else 'true'})"
-        try:
-            rows = rows_of_rule(row["rule"], corpus, seen, trims)
-            if any(name.lower() in row["rule"].lower() for name in residuals):
-                column_types(connection, f"({rows})")  # inside the UPDATE, it would find them
-            marked = scalar(
-                connection,
-                f"UPDATE {table} SET excluded_by = {literal(row['rule'])} "
-                f"WHERE excluded_by IS NULL AND rowid IN ({rows})",
-            )
-            if ACCURACY.fullmatch(row["rule"]):
-                _warn_of_the_unasked(connection, row["rule"], corpus, seen)
-        except (duckdb.ProgrammingError, duckdb.DataError, duckdb.PermissionException) as error:
-            raise _bad_rule(row["rule"], error, residuals) from error
-        connection.execute(
-            "UPDATE exclusions SET n_rows = ? WHERE corpus = ? AND position = ?",
-            [marked, corpus, row["position"]],
-        )
-
-
-def _warn_of_the_unasked(connection: Connection, rule: str, corpus: str, scope: str) -> None:
-    query = f"""
-        SELECT list(DISTINCT reader ORDER BY reader) FROM {scope}
-        ANTI JOIN ({accuracies(rule, corpus, scope)}) USING (reader)
-    """
-    if readers := scalar(connection, query):
-        warn(
-            f"{len(readers):,} reader(s), such as {readers[0]}, have no scored question, "
-            f'so the rule "{rule}" keeps them.'
-        )
-
-
-def _publish(connection: Connection, corpus: str, rules: list[dict[str, Any]]) -> None:
-    """Let what was computed from the readings know that they changed. Residuals are such."""
-    others = ["source", "excluded_by", *reading_columns(connection, corpus, "residual")]
-    query = f"""
-        SELECT count(*), sum(hash(*COLUMNS(* EXCLUDE ({", ".join(map(identifier, others))}))))
-        FROM {observations_table(corpus)}
-    """
-    texts = list(dict.fromkeys(row["rule"] for row in rules))
-    state = [connection.execute(query).fetchall(), texts]
-    if any(map(ACCURACY.fullmatch, texts)) or (texts and _design_of_stimuli(connection, corpus)):
-        # These rules read other tables too, so the rows and the rules don't settle the outcome.
-        query = f"SELECT sum(hash(token_id, reader, trial)) FROM {observations_table(corpus)}"
-        state.append(scalar(connection, f"{query} WHERE excluded_by NOTNULL"))
-    steps.publish(connection, f"readings:{corpus}", digest(state))
-
-
-def _design_of_stimuli(connection: Connection, corpus: str) -> dict[str, str]:
-    """Of item, condition and region, those that the stimuli have and the readings lack."""
-    own = set(map(str.lower, column_types(connection, observations_table(corpus))))
-    types = stimulus_types(connection).get(corpus, {})
-    return {name: sql_type for name, sql_type in types.items() if name not in own}
-
-
-def rule_scope(connection: Connection, corpus: str) -> str:
-    """What a rule may name: the corpus's own columns, its design, and the keys of the word."""
-    table = observations_table(corpus)
-    own = (column for column in columns_by_corpus(connection)[corpus] if column.role != "residual")
-    design = _design_of_stimuli(connection, corpus)
-    columns = [f"rows.{column.selected}" for column in own]
-    columns += [f"design.{name}::{sql_type} AS {name}" for name, sql_type in design.items()]
-    numbered = scalar(connection, f"SELECT bool_and(trial SIMILAR TO '\\d{{1,9}}') FROM {table}")
-    return f"""
-        SELECT
-            rows.rowid AS row_key, rows.trial AS row_trial, rows.excluded_by AS row_excluded_by,
-            rows.source, reader, region_words, tokens.*, {", ".join(columns)},
-            trial{"::INTEGER" if numbered else ""} AS trial
-        FROM {table} AS rows JOIN tokens USING (token_id)
-        {"LEFT JOIN stimulus_design AS design USING (token_id)" if design else ""}
-    """
-
-
-def _bad_rule(rule: str, error: Exception, residuals: Iterable[str]) -> FeaturestoreError:
-    cause = " ".join(str(error).split("\n\n")[0].split())
-    if named := next((name for name in residuals if f'"{name}" not found' in cause), None):
-        cause = f"{named} is a residual, which is fitted on the rows that the rules leave."
-    return InTheWayError(
-        f'The exclusion "{rule}" can\'t be applied, so nothing was changed: {cause}\n'
-        'Write a SQL condition on the columns of the readings, such as "gaze_ms < 80.5".',
-        "exclude",
-    )
-
-
 def _all(connection: Connection, corpus: str, rules: Rules, readers: Rules) -> list[str]:
     found = []
     if readers:
@@ -292,24 +204,9 @@ def _insert(
 
 
 def _rules(connection: Connection, corpus: str) -> list[dict[str, Any]]:
-    query = "SELECT rule, n_rows AS rows FROM exclusions WHERE corpus = ? ORDER BY position"
-    return records(connection, query, [corpus])
-
-
-def counts_by_condition(connection: Connection, corpus: str) -> dict[str, Any]:
-    """Each condition's number of `rows`, and how many each rule has `excluded`."""
-    scope = f"({rule_scope(connection, corpus)})"
-    if "condition" not in map(str.lower, column_types(connection, scope)):
-        return {}
-    query = f"""
-        SELECT condition, sum(n) AS rows, list((rule, n) ORDER BY rule) AS counts
-        FROM (SELECT condition, row_excluded_by AS rule, count(*) AS n FROM {scope} GROUP BY ALL)
-        GROUP BY condition ORDER BY condition
-    """
-    rows = records(connection, query)
-    for row in rows:
-        row["excluded"] = {rule: n for rule, n in row.pop("counts") if rule}
-    return {"by_condition": rows} if any(row["condition"] is not None for row in rows) else {}
+    query = "SELECT rule, n_rows AS rows, blanks FROM exclusions WHERE corpus = ? ORDER BY position"
+    rules = records(connection, query, [corpus])
+    return [{key: value for key, value in row.items() if value is not None} for row in rules]
 
 
 def _counts(connection: Connection, corpus: str) -> dict[str, Any]:

@@ -20,6 +20,9 @@ Exceptions = Sequence[str | Mapping[str, str | int]]
 InputFiles = Annotated[Files, Argument("Files, folders or archives.")]
 Include = Annotated[str | None, Option("A glob for the files in folders and archives.")]
 Language = Annotated[str | None, Option("The corpus's language code. Default: en.")]
+Where = Annotated[
+    str | None, Option("Read only the rows that pass this SQL condition on the file's columns.")
+]
 Discard = Annotated[bool, Option("Drop the readings and answers on words that changed or went.")]
 
 

@@ -16,12 +16,13 @@ from featurestore.pipeline.recipe_record import last_built, record_build
 from featurestore.pipeline.sections import Section, kind_of_section, sections_of
 from featurestore.progress import note, progress
 from featurestore.store import planning
+from featurestore.store.base.conditions import names_in
 from featurestore.store.base.connection import Connection, exists
 from featurestore.store.base.files import checksum, digest
 from featurestore.store.kinds import ANALYSIS, Stage
 from featurestore.store.reading import read
 from featurestore.store.tables.corpora import list_corpora, put_corpus
-from featurestore.store.tables.file_rows import CLOZE, TEXTS, FileKind, StoredFile, stored_files
+from featurestore.store.tables.file_rows import READINGS, TEXTS, FileKind, StoredFile, stored_files
 from featurestore.store.tables.ngrams import split_counts
 from featurestore.store.tables.shared_columns import hand_over, heirs_of
 from featurestore.store.tables.steps import Outcome
@@ -46,7 +47,7 @@ class RecipeBuild:
     def __post_init__(self) -> None:
         self.db, self.sections = self.ledger.db, list(sections_of(self.recipe))
         self.with_files = [section for section in self.sections if section.step_kind.files]
-        with_words = [each for each in self.with_files if each.step_kind.files is not CLOZE]
+        with_words = [each for each in self.with_files if each.step_kind.files in (TEXTS, READINGS)]
         self.corpora = {name for section in with_words if (name := self._corpus_of(section))}
         # Such a recipe has only a description, for a corpus that was ingested by hand.
         self._has_no_steps = not self.sections and not self.recipe.datasets
@@ -66,8 +67,11 @@ class RecipeBuild:
         }
         self._clearing_the_way(partial(self.ledger.withdraw_files, self._is_dropped_data))
         with progress(f"Building {self.recipe.name}", len(self.sections)) as advance:
+            early = self._columns_of_rules()
             for stage in Stage:
-                for section in (each for each in self.sections if each.step_kind.stage is stage):
+                own = [each for each in self.sections if each.step_kind.stage is stage]
+                own = [each for each in own if each not in early]
+                for section in [*early, *own] if stage is Stage.RULES else own:
                     self._run_or_say_where(section)
                     advance(1)
                 if stage in after:
@@ -168,6 +172,20 @@ class RecipeBuild:
 
         self.ledger.withdraw_files(is_dropped)
         self._withdraw(Stage.TEXTS)
+
+    def _columns_of_rules(self) -> list[Section]:
+        """The defined columns that the rules name, and those that these are made from."""
+        rules = (each for each in self.sections if each.step_kind.stage is Stage.RULES)
+        values = (value for each in rules for value in each.options.values())
+        texts = [" ".join(map(str, v)) if isinstance(v, list) else str(v) for v in values]
+        found: list[Section] = []
+        for section in reversed(self.sections):
+            named = {name.lower() for text in texts for name in names_in(text)}
+            expression = section.options.get("expression")
+            if expression and str(section.options.get("name")).lower() in named:
+                found.insert(0, section)
+                texts.append(expression)
+        return found
 
     def _withdraw(self, *stages: Stage) -> None:
         self.ledger.withdraw_steps(lambda row: kind_of_section(row["kind"]).stage in stages)

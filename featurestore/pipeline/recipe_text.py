@@ -31,7 +31,7 @@ def recipe_text(connection: Connection, corpus: Corpus) -> str:
     rules = "SELECT rule FROM exclusions WHERE corpus = ? AND sources IS NULL ORDER BY position"
     if found := [row["rule"] for row in records(connection, rules, [corpus.corpus])]:
         recipe["exclude"] = [{"rules": list(dict.fromkeys(found))}]
-    recipe["sets"] = [
+    sets = [
         {
             "name": row["name"],
             **({"sql": row["query"]} if row["query"] else {"features": row["features"]}),
@@ -39,7 +39,8 @@ def recipe_text(connection: Connection, corpus: Corpus) -> str:
             "materialize": row["materialized"],
         }
         for row in user_sets(connection)
-    ] or None
+    ]
+    recipe["sets"] = [*sets, *recipe.get("sets", ())] or None
     return _HEADER + tomli_w.dumps(_without_nulls(recipe), multiline_strings=True)
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from featurestore.counts.token_counts import update_frequencies
 from featurestore.errors import FeaturestoreError, choose, suggestion
-from featurestore.ingest.exclusions import apply_exclusions
+from featurestore.ingest.applying_rules import apply_exclusions
 from featurestore.options import Db, Option, PathLike
 from featurestore.progress import warn
 from featurestore.store.base.connection import Connection, records, scalar
@@ -16,6 +16,7 @@ from featurestore.store.reading import read
 from featurestore.store.results import take_in
 from featurestore.store.tables import ngrams
 from featurestore.store.tables.corpora import get_corpus
+from featurestore.store.tables.defined_columns import list_defined
 from featurestore.store.tables.file_rows import plain_path, stored_files
 from featurestore.store.tables.ownership import drop_corpus
 from featurestore.store.tables.residuals import residual_step
@@ -141,11 +142,17 @@ def _plan_feature(plan: Withdrawal, feature: str, corpus: str | None) -> None:
     stored = records(plan.connection, "FROM stored_features ORDER BY corpus, producer, position")
     known = {row["name"]: row for row in records(plan.connection, "FROM features")}
     residuals = records(plan.connection, "FROM reading_columns WHERE role = 'residual'")
+    defined = list_defined(plan.connection, corpus)
     others = [*(row["producer"] for row in stored), *(row["name"] for row in residuals)]
+    others += [each.name for each in defined]
     name = choose("feature", feature, [*known, *others])
     if residuals := [r for r in residuals if r["name"] == name and corpus in (None, r["corpus"])]:
         for row in residuals:
             withdraw_step(plan, residual_step(row["corpus"], name))
+        return
+    if own := [each.step for each in defined if each.name == name]:
+        for step in own:
+            withdraw_step(plan, step)
         return
     if name in known and known[name]["origin"] == "user":
         plan.user_set(known[name]["feature_group"])

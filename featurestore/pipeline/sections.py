@@ -203,10 +203,15 @@ def kind_of_section(name: str) -> StepKind:
     return kind
 
 
+def _key(written: str) -> str:
+    """Python can't call an argument `as`."""
+    return "expression" if written == "as" else written.replace("-", "_")
+
+
 def numbered(recipe: Manifest, kind: str, listed: list[Options], header: str = "") -> list[Section]:
     """The sections of one kind, as they are written."""
     return [
-        Section(recipe, kind, number, {k.replace("-", "_"): v for k, v in options.items()}, header)
+        Section(recipe, kind, number, {_key(k): v for k, v in options.items()}, header)
         for number, options in enumerate(listed, 1)
     ]
 

@@ -2,11 +2,11 @@
 
 from collections import Counter, defaultdict
 
+from featurestore.ingest.applying_rules import counts_by_condition, rule_scope, taken_out
 from featurestore.ingest.exclusion_rules import ACCURACY, accuracies
-from featurestore.ingest.exclusions import counts_by_condition, rule_scope
 from featurestore.presentation.tables import Rows
 from featurestore.store.base.connection import Connection, records
-from featurestore.store.tables.observations import has_readings, observations_table
+from featurestore.store.tables.observations import has_readings
 
 
 def reader_tables(connection: Connection, corpus: str) -> dict[str, Rows]:
@@ -26,7 +26,7 @@ def reader_tables(connection: Connection, corpus: str) -> dict[str, Rows]:
 
     by_reader: dict[str, Counter[str]] = defaultdict(Counter)
     for reader, rule, count in connection.execute(
-        f"SELECT reader, excluded_by, count(*) FROM {observations_table(corpus)} "
+        f"SELECT reader, rule, count(*) FROM {taken_out(connection, corpus)} "
         "WHERE reader NOTNULL GROUP BY 1, 2 ORDER BY try_cast(reader AS DOUBLE), reader"
     ).fetchall():
         by_reader[reader][rule] = count
@@ -59,7 +59,7 @@ def _answers(
     answers = {row.pop("reader"): row for row in records(connection, query, [corpus])}
     for rule, label in labels.items():
         if (found := ACCURACY.fullmatch(rule)) and found["where"]:
-            query = accuracies(rule, corpus, f"({rule_scope(connection, corpus)})")
+            query = accuracies(rule, corpus, rule_scope(connection, corpus))
             for reader, accuracy in connection.execute(query).fetchall():
                 answers[reader][f"accuracy % for {label}"] = 100 * accuracy
     return answers

@@ -21,7 +21,7 @@ from featurestore.store.tables.corpora import get_corpus
 WIDTH_INCHES = 10
 LINE_CHARACTERS = 70  # where the screen's own lines are unknown
 NO_LINE = "#777777"
-_KEYS = {"reader": "reader", "trial": "trial", "text_id": "text"}
+_KEYS = {"reader": "reader", "trial": "trial", "text_id": "text", "page": "page"}
 
 
 @dataclass(frozen=True)
@@ -46,19 +46,22 @@ def plot_scanpath(
     reader: Annotated[str | None, Option("Whose trial.")] = None,
     trial: Annotated[str | None, Option("Which trial. Default: the most doubtful.")] = None,
     text: Annotated[str | None, Option("The id of the text that it showed.")] = None,
+    page: Annotated[str | None, Option("The screen, of a trial that took several.")] = None,
     corpus: CorpusName = None,
     db: Db = None,
 ) -> Path:
     """Draw a trial. Of several that fit, it is the one on whose lines the methods differ most."""
     with read(db) as connection:
         study = get_corpus(connection, corpus)
-        found = read_trial(connection, study.corpus, reader=reader, trial=trial, text_id=text)
+        found = read_trial(
+            connection, study.corpus, reader=reader, trial=trial, text_id=text, page=page
+        )
     save_figure(marked_if(study.simulated, scanpath_figure(found)), output)
     return Path(output)
 
 
 def read_trial(connection: Connection, corpus: str, **wanted: str | None) -> Trial:
-    """The most doubtful trial with this `reader`, `trial` and `text_id`, where they are given."""
+    """The most doubtful trial with this `reader`, `trial`, `text_id` and `page`, where given."""
     query = "FROM fixation_trials WHERE corpus = ? ORDER BY disagreement DESC, source, scanpath"
     trials = records(connection, query, [corpus])
     if not trials:

@@ -14,6 +14,7 @@ from featurestore.store.base.connection import Connection, arrow, records
 from featurestore.store.base.quoting import identifier
 from featurestore.store.tables import observations
 from featurestore.store.tables.corpora import Corpus
+from featurestore.store.views.corpus_rows import CorpusRows
 
 ANSWERS_SHOWN = 8
 CLOSEST = 3
@@ -90,7 +91,7 @@ def read_words(connection: Connection, corpus: Corpus) -> CorpusWords:
     )
     names = list(observations.reading_columns(connection, corpus.corpus, "measure"))
     columns = ", ".join(["token_id", "reader", "region_words", *map(identifier, names)])
-    rows = observations.observations_query(connection, corpus.corpus)
+    rows = CorpusRows(connection, corpus.corpus).kept()
     readings = pl.DataFrame(arrow(connection, f"SELECT {columns} FROM {rows}"))
     readings = readings.with_columns(
         pl.when(pl.col(name).is_finite()).then(pl.col(name)).alias(name) for name in names

@@ -10,6 +10,8 @@ from featurestore.store.base.connection import Connection, column_types, scalar
 from featurestore.store.base.quoting import identifier, literal
 from featurestore.store.tables import design, observations, steps
 from featurestore.store.tables.definitions import definitions_on
+from featurestore.store.views.corpus_rows import CorpusRows
+from featurestore.store.views.reading_views import readings_query
 from featurestore.store.views.terms import Catalogue, FeatureList, Term, items_of, window_columns
 
 __all__ = ["Selection", "Term", "select_features", "selection_query", "value_counts"]
@@ -57,16 +59,18 @@ def selection_query(corpus: str, terms: Sequence[Term]) -> str:
 
 def _other_columns(connection: Connection, corpus: str) -> list[Term]:
     """The kept columns of the readings, those made in a DuckDB client, and the words' design."""
-    terms = [
-        Term(
-            name,
-            "design",
-            kind_of(sql_type),
-            (0,),
-            source=observations.observations_query(connection, corpus),
-        )
-        for name, sql_type in observations.reading_columns(connection, corpus, "covariate").items()
-    ]
+    rows, terms = CorpusRows(connection, corpus), []
+    own = {c.name for c in rows.columns.values() if c.role == "covariate"}
+    own -= {c.name for c in rows.added if not c.level.by_reader}
+    defined = {each.name for each in rows.defined if each.expression}
+    words = column_types(connection, "token_features" if defined else design.DESIGN_VIEW)
+    if own or defined - words.keys():
+        source = readings_query(connection, [rows]) if defined else rows.kept()
+        terms = [
+            Term(name, "design", kind_of(sql_type), (0,), source=source)
+            for name, sql_type in column_types(connection, source).items()
+            if name in own or name in defined - words.keys()
+        ]
     # Everything that we create carries a comment.
     made_by_user = """
         SELECT table_name FROM duckdb_tables() WHERE comment IS NULL AND schema_name = 'main'
@@ -78,13 +82,13 @@ def _other_columns(connection: Connection, corpus: str) -> list[Term]:
         WHERE schema_name = 'main' AND table_name IN ({made_by_user})
         QUALIFY bool_or(column_name = 'token_id') OVER (PARTITION BY table_name)
     """
-    rows = connection.execute(query).fetchall() if scalar(connection, made_by_user) else []
-    for table, name, sql_type in rows:
+    found = connection.execute(query).fetchall() if scalar(connection, made_by_user) else []
+    for table, name, sql_type in found:
         if name not in KEYS:
             terms.append(Term(name, "user", kind_of(sql_type), (0,), source=identifier(table)))
-    types = column_types(connection, design.DESIGN_VIEW)
-    on_words = design.on_words(connection)
-    return [*terms, *(Term(name, "design", kind_of(types[name]), (0,)) for name in on_words)]
+    on_words = {name.lower() for name in (*design.on_words(connection), *defined)}
+    shown = {name: sql_type for name, sql_type in words.items() if name.lower() in on_words}
+    return [*terms, *(Term(name, "design", kind_of(kind), (0,)) for name, kind in shown.items())]
 
 
 def value_counts(

@@ -3,18 +3,17 @@
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import duckdb
 
 from featurestore.errors import FeaturestoreError, InTheWayError
-from featurestore.options import Argument, Db, Option, PathLike
+from featurestore.options import Db, PathLike
 from featurestore.readers.encoding import read_text
 from featurestore.store import planning
 from featurestore.store.base.columns import split_windowed
 from featurestore.store.base.connection import Connection, column_types, scalar
 from featurestore.store.base.quoting import check_name, identifier
-from featurestore.store.kinds import Stage, StepKind
 from featurestore.store.reading import read
 from featurestore.store.tables import design, steps
 from featurestore.store.tables.observations import COMMON_MEASURES, READING_KEYS
@@ -30,35 +29,16 @@ _CREATE = re.compile(
 )
 
 
-@StepKind(
-    Stage.COLUMNS,
-    withdraw=lambda plan, step: plan.user_set(step.name.removeprefix("define ")),
-    as_section=lambda step: None,
-)
-def define_set(
-    name: Annotated[str | None, Option("The set's name. Default: the file's.")] = None,
-    *,
-    features: Annotated[
-        FeatureList | None,
-        Option("Features with spans, such as length@111,frequency@-2..0.", parse=str),
-    ] = None,
-    sql: Annotated[str | None, Option("A SELECT with a token_id column.")] = None,
-    file: Annotated[
-        PathLike | None, Argument("A .sql file: a SELECT, or CREATE VIEW statements.")
-    ] = None,
-    across_sentences: Annotated[bool, Option("Let windows run on through the text.")] = False,
-    materialize: Annotated[
-        bool, Option("Keep it as a table, not a view.", "--materialize", "--materialise")
-    ] = False,
-    db: Db = None,
+def put_sets(
+    db: Db,
+    name: str | None,
+    features: FeatureList | None,
+    sql: str | None,
+    file: PathLike | None,
+    across_sentences: bool,
+    materialize: bool,
 ) -> list[steps.Outcome]:
-    """Add a view (with `materialize`, a table) that also works as a name in `--features`.
-
-    Give `features`, or `sql` or a `file` of it: a SELECT with a `token_id` column, or any number
-    of CREATE VIEW statements. Their new columns become features.
-    """
-    if [features, sql, file].count(None) != 2:
-        raise FeaturestoreError("A set needs one of --features, --sql or a .sql file.")
+    """From whichever of `features`, `sql` and `file` is given."""
     if features is not None:
         if name is None:
             raise FeaturestoreError("The set needs a name. Give one with --name.")
@@ -231,13 +211,14 @@ def _inspect(
         )
     keys = {name.lower() for name in column_types(connection, "tokens")}
     # The design is passed on like a key. With other values, it is the set's own column.
-    for name in set(design.on_words(connection)) & set(map(str.lower, columns)):
+    for name in [n for n in design.on_words(connection) if n.lower() in map(str.lower, columns)]:
         differing = f"""
             SELECT 1 FROM new_set LEFT JOIN {design.DESIGN_VIEW} AS store USING (token_id)
-            WHERE new_set.{name}::VARCHAR IS DISTINCT FROM store.{name}::VARCHAR LIMIT 1
+            WHERE new_set.{identifier(name)}::VARCHAR
+                IS DISTINCT FROM store.{identifier(name)}::VARCHAR LIMIT 1
         """
         if len(columns) > 2 and not scalar(connection, differing):
-            keys.add(name)
+            keys.add(name.lower())
     specs: list[str] = []
     new_columns: list[str] = []
     for column in (name for name in columns if name.lower() not in keys):

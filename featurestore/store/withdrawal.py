@@ -10,8 +10,10 @@ from typing import Any
 from featurestore.store.base.connection import Connection, records, scalar
 from featurestore.store.base.quoting import identifier
 from featurestore.store.tables import file_rows, ngrams, observations
+from featurestore.store.tables.covariates import list_covariates
+from featurestore.store.tables.defined_columns import list_defined
 from featurestore.store.tables.definitions import Lineage
-from featurestore.store.tables.file_rows import TEXTS, StoredFile, stored_files
+from featurestore.store.tables.file_rows import COVARIATES, TEXTS, StoredFile, stored_files
 from featurestore.store.tables.norms import drop_norms
 from featurestore.store.tables.ownership import drop_corpus, our_tables
 from featurestore.store.tables.run_rows import drop_run
@@ -115,6 +117,12 @@ class Withdrawal:
             if kind is TEXTS:
                 on_them = file_rows.files_on_texts(self.connection, some)
                 self.stranded += [file for file in on_them if file not in files]
+            if kind is COVARIATES:
+                query = "SELECT name FROM covariate_columns WHERE corpus = ? AND source NOT IN ?"
+                others = self.rows(query, corpus, [file.source for file in some])
+                for each in list_covariates(self.connection, corpus):
+                    if each.stored.lower() not in {row["name"].lower() for row in others}:
+                        self.column(corpus, each.name)
 
     def what_it_owns(self, step: RecordedStep) -> None:
         """The columns that a step stored, or else the rows that carry its name."""
@@ -160,7 +168,8 @@ class Withdrawal:
                 self.users[row["name"]] = f'"{row["name"]}" is made from it'
 
     def follow(self) -> "Withdrawal":
-        """Add the sets that name something that goes, and say which runs used it."""
+        """Add the sets and columns that name something that goes, and say which runs used it."""
+        self._follow_defined_columns()
         lineage = Lineage(self.connection)
         for row in user_views.user_sets(self.connection):
             name = row["name"].lower()
@@ -176,10 +185,22 @@ class Withdrawal:
                 self._names |= {name, *map(str.lower, row["new_columns"])}
                 self._columns |= {(None, column.lower()) for column in row["new_columns"]}
                 self.actions.append(partial(user_views.drop_set, row=row))
+        self._follow_defined_columns()
         if self._columns:
             self._note_users(self._is_a_lost_feature)
             self._note_runs(lineage)
         return self
+
+    def _follow_defined_columns(self) -> None:
+        for each in list_defined(self.connection):
+            gone = {name for corpus, name in self._columns if corpus in (None, each.corpus)}
+            if each.name.lower() not in gone and gone & each.inputs:
+                self.users[each.step] = f"the column {each.name} is made from it"
+                self.goes.append(f"the column {each.name} on {each.corpus}")
+                self.steps.add(each.step)
+                self.column(each.corpus, each.name)
+                self.corpora.add(each.corpus)
+                self.actions.append(partial(_drop_rows_of, step=each.step))
 
     def _is_a_lost_feature(self, resource: str) -> bool:
         corpus = resource.partition(":")[2]

@@ -27,8 +27,9 @@ class Experiment:
     inputs: Sequence[Input]
     chunks: Chunks
     words: Words
-    unit: Integers  # the sentence or the text of each word, whichever the split keeps whole
+    unit: Integers  # what the split keeps whole, for each word
     splits: Sequence[Split]
+    tested_by: Integers  # what a test takes to be independent
 
     @cached_property
     def encodings(self) -> list[Encoding]:
@@ -62,8 +63,9 @@ class Experiment:
             model.fit(self._part(model, split.train), self._part(model, split.dev), seed)
             predicted[split.held_out] = predict_part(model, self._part(model, split.held_out))
             models.append(model)
-        rows = self.held_out
-        observed, sentence = self.words.targets[rows], self.words.sentence[rows]
+        rows = np.flatnonzero(self.held_out)
+        rows = rows[np.argsort(self.tested_by[rows], kind="stable")]
+        observed, sentence = self.words.targets[rows], self.tested_by[rows]
         return models, sentence_errors([predicted[rows]], observed, sentence)
 
     def refit(self, tuned: Sequence[Model], rows: Mask, seed: int) -> Model:
@@ -82,7 +84,7 @@ class Experiment:
     def _design_digest(self) -> str:
         content = hashlib.sha256(self.words.targets.tobytes())
         masks = (mask for split in self.splits for mask in vars(split).values())
-        for array in (self.words.sentence, self.unit, *masks):
+        for array in (self.words.sentence, self.unit, self.tested_by, *masks):
             content.update(array.tobytes())
         return content.hexdigest()
 

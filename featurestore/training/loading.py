@@ -6,7 +6,7 @@ from typing import Annotated
 
 import duckdb
 import numpy as np
-import pyarrow as pa
+import polars as pl
 
 from featurestore.arrays import Floats, Integers, Mask
 from featurestore.errors import FeaturestoreError, choose
@@ -15,7 +15,9 @@ from featurestore.progress import warn
 from featurestore.store.base.connection import Connection, column_types, scalar
 from featurestore.store.base.quoting import identifier, literal
 from featurestore.store.selection import Selection, Term
-from featurestore.store.tables.observations import observations_query, reading_columns
+from featurestore.store.tables.design import DESIGN_VIEW
+from featurestore.store.tables.observations import reading_columns
+from featurestore.store.views.corpus_rows import CorpusRows
 from featurestore.store.views.terms import FeatureList, items_of
 from featurestore.training.examples import Chunks, Input
 
@@ -36,13 +38,13 @@ def in_reading_order(corpus: str, columns: str, relation: str = "tokens") -> str
     """
 
 
-def read_keys(connection: Connection, corpus: str) -> pa.Table:
-    """`tokens`, with each word's `sentence` and `text` numbered from 0 through the corpus."""
-    numbers = """
-        dense_rank() OVER (ORDER BY "text order", sentence_no) - 1 AS sentence,
-        dense_rank() OVER (ORDER BY "text order") - 1 AS text
-    """
-    return connection.sql(in_reading_order(corpus, f"tokens.*, {numbers}")).to_arrow_table()
+def read_keys(connection: Connection, corpus: str) -> pl.DataFrame:
+    """`tokens` with any `item`, and each word's `sentence` numbered from 0 through the corpus."""
+    number = 'dense_rank() OVER (ORDER BY "text order", sentence_no) - 1 AS sentence'
+    item = "item" if "item" in column_types(connection, DESIGN_VIEW) else "NULL"
+    items = f"SELECT token_id, {item}::VARCHAR AS item FROM {DESIGN_VIEW}"
+    words = f"(FROM tokens LEFT JOIN ({items}) USING (token_id)) AS words"
+    return connection.sql(in_reading_order(corpus, f"words.*, {number}", words)).pl()
 
 
 def choose_targets(connection: Connection, corpus: str, targets: FeatureList | None) -> list[str]:
@@ -56,7 +58,7 @@ def choose_targets(connection: Connection, corpus: str, targets: FeatureList | N
     if not measures:
         raise FeaturestoreError(
             f"{corpus} has no reading measures of single words to learn from. "
-            "Add some with `ingest readings`."
+            "Add some with `ingest readings`, or name a --target of regions, trials or readers."
         )
     asked = items_of(targets or "")
     if not asked or (asked == ["all"] and "all" not in measures):
@@ -71,7 +73,7 @@ def read_targets(connection: Connection, corpus: str, targets: Sequence[str]) ->
         f"avg({value} ORDER BY {value}) FILTER (isfinite({value})) AS target{index}"
         for index, value in enumerate(f"{identifier(name)}::DOUBLE" for name in targets)
     )
-    everything = observations_query(connection, corpus)
+    everything = CorpusRows(connection, corpus).kept()
     if regions := scalar(connection, f"SELECT count(*) FROM {everything} WHERE region_words > 1"):
         warn(
             f"Left out {regions:,} readings that cover several words; models predict single words."
@@ -149,7 +151,7 @@ def as_input(term: Term) -> Input:
 
 
 def _single_words(connection: Connection, corpus: str) -> str:
-    return f"(FROM {observations_query(connection, corpus)} WHERE coalesce(region_words, 1) = 1)"
+    return f"(FROM {CorpusRows(connection, corpus).kept()} WHERE coalesce(region_words, 1) = 1)"
 
 
 def _list_length(connection: Connection, selection: Selection, term: Term) -> int:

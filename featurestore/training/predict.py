@@ -17,12 +17,16 @@ from featurestore.store.reading import read
 from featurestore.store.results import Run, load_run
 from featurestore.store.selection import Selection, select_features
 from featurestore.store.tables.corpora import get_corpus, list_corpora, source_columns
+from featurestore.store.tables.levels import LEVELS, READING, keys_of
+from featurestore.store.views.terms import Term
 from featurestore.training import loading
 from featurestore.training.examples import Chunks, Words
 from featurestore.training.experiment import predict_part
 from featurestore.training.model_files import load_model
 from featurestore.training.models.base import Model
 from featurestore.training.parts import Part
+from featurestore.training.splits import numbered
+from featurestore.training.unit_rows import unit_examples
 
 
 @dataclass(frozen=True)
@@ -55,14 +59,25 @@ def predict(options: PredictOptions) -> pl.DataFrame:
         if corpus is None and stored.corpus in {each.corpus for each in list_corpora(connection)}:
             corpus = stored.corpus
         corpus = get_corpus(connection, corpus).corpus
-        keys = pl.DataFrame(loading.read_keys(connection, corpus))
-        rows = _rows_of(options.split, keys["split"], corpus)
-        own_columns = source_columns(connection, corpus)
-        selection = _same_features(connection, corpus, stored, models)
-        no_targets = np.full((len(keys), len(targets)), np.nan)
-        words = Words(keys["sentence"].to_numpy(), keys["text"].to_numpy(), no_targets)
-        chunks = loading.read_features(connection, selection, words.sentence, options.memory_gb)
-
+        if not (level := LEVELS.get(stored.settings.get("unit", ""))):
+            keys, own_columns = (
+                loading.read_keys(connection, corpus),
+                source_columns(connection, corpus),
+            )
+            selection = _same_features(connection, corpus, stored, models)
+            sentences = keys["sentence"].to_numpy()
+            chunks = loading.read_features(connection, selection, sentences, options.memory_gb)
+            shown = _own_keys(keys, own_columns)
+    if level:
+        specs = [feature["spec"] for feature in stored.inputs["features"].values()]
+        found = unit_examples(options.db, corpus, level, specs, [])
+        _refuse_other_meanings(found.terms, stored, corpus)
+        keys, chunks = found.keys, found.chunks(options.memory_gb)
+        named = [key for key in keys_of(level) if key != "token_id"]
+        shown = keys.select(*named, *(["word_no", "word"] if level == READING else []))
+    rows = _rows_of(options.split, keys["split"], corpus)
+    no_targets = np.full((len(keys), len(targets)), np.nan)
+    words = Words(keys["sentence"].to_numpy(), numbered(keys["text_id"]), no_targets)
     total = np.zeros((rows.sum(), len(targets)))
     with chunks:
         for model in models:
@@ -74,7 +89,7 @@ def predict(options: PredictOptions) -> pl.DataFrame:
             total += predict_part(model, Part(chunks, words, encoding, rows))
 
     predicted = pl.DataFrame(total / len(models), schema=targets, orient="row")
-    frame = _own_keys(keys.filter(rows), own_columns).hstack(predicted)
+    frame = shown.filter(rows).hstack(predicted)
     if options.output is not None:
         _write(frame, Path(options.output))
     return frame
@@ -103,7 +118,13 @@ def _same_features(
         raise FeaturestoreError(
             f'"{run.name}" needs a feature that {corpus} lacks. {error}'
         ) from None
-    for term in selection.terms:
+    _refuse_other_meanings(selection.terms, run, corpus)
+    return selection
+
+
+def _refuse_other_meanings(terms: Sequence[Term], run: Run, corpus: str) -> None:
+    trained = run.inputs["features"]
+    for term in terms:
         if term.name not in trained:
             raise FeaturestoreError(f'The features of "{run.name}" were renamed. Train it again.')
         was = trained[term.name]
@@ -114,7 +135,6 @@ def _same_features(
                 f"\n  now:  {term.definition or term.kind}"
                 f"\nMake it the same way on {corpus}, or train again without it."
             )
-    return selection
 
 
 def _check_widths(model: Model, chunks: Chunks, corpus: str) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 from featurestore.presentation.result import Result, ResultTable
 from featurestore.presentation.wording import holding, joined
+from featurestore.statistics.sources.row_notes import what_a_row_is
 from featurestore.training.models import MODELS
 
 ByTarget = dict[str, Any]  # "mean", then each target; None where there is no value
@@ -84,14 +85,29 @@ class Training(Result):
         return tables
 
     @property
+    def _rows(self) -> str:
+        return str(self.settings.get("unit", "word")).removesuffix(" reading")
+
+    @property
+    def _tested_by(self) -> str:
+        by = self.settings["split_by"]
+        return (
+            by if by in ("item", "reader") else "trial" if "unit" in self.settings else "sentence"
+        )
+
+    @property
     def notes(self) -> list[str]:
         seeds, words = self.settings["seeds"], self.results["words"]
-        star = "* The change survives a paired t-test over sentences (Holm-corrected p < 0.05)."
+        by = self._tested_by
+        star = f"* The change survives a paired t-test over {by}s (Holm-corrected p < 0.05)."
         return [
             *holding({f"Mean ± SD over {seeds} seeds.": seeds > 1}),
             *holding({star: any(row.against for row in self.ablation)}),
             *(f"{feature} {reason}." for feature, reason in self.results["unused"].items()),
-            "Words: {train:,} train, {dev:,} dev, {held_out:,} held out.".format(**words),
+            f"{self._rows.capitalize()}s: "
+            + "{train:,} train, {dev:,} dev, {held_out:,} held out.".format(**words),
+            *what_a_row_is(self.settings),
+            *holding({f"No {by} is in two parts.": by in ("item", "reader")}),
             *holding({_REFITTED: self.settings["final"]}),
         ]
 
@@ -104,11 +120,13 @@ class Training(Result):
         elif settings["holdout"]:
             split = f"the words where {settings['holdout']}"
         seeds, ablations = settings["seeds"], settings["ablate"]
+        whose = f"{self._rows}'s" + " mean" * ("unit" not in settings)
         return [
-            f"In {self.name}, each word's mean {joined(settings['target'])} was predicted from "
+            f"In {self.name}, each {whose} {joined(settings['target'])} was predicted from "
             f"{settings['features']} by {MODELS[settings['model']]}, and scored by mean absolute "
             f"error (MAE) on {split} (seed {settings['seed']}).",
-            f"There were {words['train']:,} training and {words['dev']:,} development words"
+            f"There were {words['train']:,} training and {words['dev']:,} development "
+            f"{self._rows}s"
             f"{' in the first fold' * bool(settings['folds'])}, "
             f"and {words['held_out']:,} were scored.",
             *holding(
@@ -117,8 +135,10 @@ class Training(Result):
                     "The individual ablation adds each feature to frequency and length.": (
                         "individual" in ablations
                     ),
-                    f"The {' and '.join(ablations)} ablation used paired t-tests over sentences, "
-                    "with Holm's correction; a star marks p < 0.05.": ablations,
+                    f"The {' and '.join(ablations)} ablation used paired t-tests over "
+                    f"{self._tested_by}s, with Holm's correction; a star marks p < 0.05.": (
+                        ablations
+                    ),
                     _REFITTED: settings["final"],
                 }
             ),

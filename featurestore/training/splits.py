@@ -3,12 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
 from featurestore.arrays import Integers, Mask
 from featurestore.errors import FeaturestoreError
+from featurestore.store.tables.levels import READER, Level
 
 DEV_SHARE = 0.15
 HELD_OUT_SHARE = 0.15
+SPLIT_UNITS = ("sentence", "text", "item", "reader")
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,25 @@ class Split:
     held_out: Mask
 
 
+def numbered(labels: pl.Series) -> Integers:
+    """From 0, in the order in which they come."""
+    first = pl.col("index").min().over("label").rank("dense").cast(pl.Int64)
+    return labels.to_frame("label").with_row_index().select(first - 1).to_series().to_numpy()
+
+
+def split_units(keys: pl.DataFrame, by: str | None, level: Level | None) -> tuple[str, Integers]:
+    """What a split keeps whole, and each row's. An item's conditions share most of their words."""
+    own = pl.col("item") if "item" in keys.columns else pl.lit(None, pl.String)
+    keys = keys.with_columns(item=pl.coalesce("item " + own, "text " + pl.col("text_id")))
+    has_versions = keys["item"].n_unique() < keys["text_id"].n_unique()
+    if level == READER and by not in (None, "reader"):
+        raise FeaturestoreError(f"A row is one reader, so it is in no {by}. Leave out --split-by.")
+    by = by or ("reader" if level == READER else "item" if has_versions else "sentence")
+    # A row of `sentence` is then a trial, and other readers' trials have the same words.
+    by = "text" if by == "sentence" and level else by
+    return by, numbered(keys["text_id" if by == "text" else by])
+
+
 def make_splits(
     unit: Integers,
     usable: Mask,
@@ -29,7 +51,7 @@ def make_splits(
     held_out: Mask | None = None,
     unit_name: str = "sentence",
 ) -> list[Split]:
-    """Split the units (sentences or texts) of the `usable` words: 70/15/15, or as asked.
+    """Split the units (such as sentences) of the `usable` words: 70/15/15, or as asked.
 
     With `folds`, each unit is held out once. With `held_out`, those words are. Either way 15% of
     the remaining units are dev.
@@ -38,13 +60,12 @@ def make_splits(
     order = np.random.default_rng(seed).permutation(np.unique(unit[pool]))
     needed = 2 if held_out is not None else max(folds or 0, 4 if folds == 2 else 3)
     if len(order) < needed:
-        fix = {
-            "text": "Split by sentence with --split-by sentence.",
-            "sentence": "Add readings, or hold out less with --holdout or fewer --folds.",
-        }
+        fix = "Add readings, or hold out less with --holdout or fewer --folds."
+        if unit_name in ("text", "item"):
+            fix = "Split by sentence with --split-by sentence."
         raise FeaturestoreError(
             f"This split needs at least {needed} {unit_name}s with measures to learn from, "
-            f"and there are {len(order)}. {fix[unit_name]}"
+            f"and there are {len(order)}. {fix}"
         )
 
     def words(units: Integers) -> Mask:

@@ -5,12 +5,11 @@ from dataclasses import KW_ONLY, asdict, dataclass, replace
 from typing import Annotated
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
+import polars as pl
 
 from featurestore.arrays import Integers, Mask
 from featurestore.errors import FeaturestoreError, choose
-from featurestore.options import Option, takes
+from featurestore.options import Option, Unit, takes
 from featurestore.progress import note, progress, recorded_warnings, warn
 from featurestore.store.base.connection import Connection
 from featurestore.store.base.files import digest
@@ -19,6 +18,7 @@ from featurestore.store.reading import read
 from featurestore.store.results import take_in
 from featurestore.store.selection import Selection, partial_groups, select_features
 from featurestore.store.tables.corpora import get_corpus
+from featurestore.store.tables.levels import Extent
 from featurestore.store.tables.run_rows import run_kind
 from featurestore.store.tables.steps import CORPUS_DATA, resource_digests
 from featurestore.store.views.terms import FeatureList, items_of
@@ -37,7 +37,8 @@ from featurestore.training.model_files import model_bytes
 from featurestore.training.models import DEFAULT_MODEL, model_name
 from featurestore.training.results import Training, by_target
 from featurestore.training.scores import Errors, over_seeds
-from featurestore.training.splits import Split, make_splits
+from featurestore.training.splits import SPLIT_UNITS, Split, make_splits, numbered, split_units
+from featurestore.training.unit_rows import level_of, unit_examples
 
 LARGEST_SEED = 2**30
 
@@ -62,7 +63,17 @@ class TrainOptions(loading.MemoryOptions):
     holdout: Annotated[
         str | None, Option("A SQL condition for the held-out words: \"split = 'test'\".")
     ] = None
-    split_by: Annotated[str, Option("What a split keeps whole: sentence or text.")] = "sentence"
+    split_by: Annotated[
+        str | None,
+        Option(
+            "What a split keeps whole: sentence, text, item or reader. Default: item, if items "
+            "have several texts; for a target of readers, reader; else sentence."
+        ),
+    ] = None
+    unit: Unit = None
+    per_reader: Annotated[
+        bool, Option("Predict each reader's values, not their mean. So does --split-by reader.")
+    ] = False
     final: Annotated[bool, Option("After scoring, refit on all but the published test split.")] = (
         False
     )
@@ -71,13 +82,13 @@ class TrainOptions(loading.MemoryOptions):
 @takes(TrainOptions)
 @recorded_warnings()
 def train(options: TrainOptions) -> Training:
-    """Predict each word's mean over readers of the `target` measures from `features`.
+    """Predict the `target` from `features`: each word's mean over readers, or as `unit` says.
 
     `seed` fixes the split, and the models get the seeds `seed`, `seed + 1`, and so on. The rows of
     a published test split are never learnt from; `holdout="split = 'test'"` scores on them.
     """
     model = model_name(options.model)
-    split_by = choose("unit to split by", options.split_by, ("sentence", "text"))
+    split_by = options.split_by and choose("unit to split by", options.split_by, SPLIT_UNITS)
     ablations = [choose("ablation", how, ABLATIONS) for how in items_of(options.ablate or "")]
     _check_numbers(options)
     db, holdout = options.db, options.holdout
@@ -88,33 +99,40 @@ def train(options: TrainOptions) -> Training:
         corpus = found.corpus
         if (other := run_kind(connection, options.name)) not in (None, "train", "ablation"):
             note(f'"{options.name}" is a run of {other}, which this will replace.')
-        selection = _select(connection, corpus, options.features, "individual" in ablations)
-        partial = partial_groups(connection, selection) if "cumulative" in ablations else set()
-        targets = loading.choose_targets(connection, corpus, options.target)
-        keys = loading.read_keys(connection, corpus)
-        observed = loading.read_targets(connection, corpus, targets)
-        words = Words(keys["sentence"].to_numpy(), keys["text"].to_numpy(), observed)
-        unit = words.sentence if split_by == "sentence" else words.text
-        labelled = np.isin(words.sentence, words.sentence[np.isfinite(observed).any(1)])
-        usable = (
-            labelled & ~pc.equal(pc.utf8_lower(keys["split"]), "test").fill_null(False).to_numpy()
-        )
-        held_out = None
-        if holdout is not None:
-            met = loading.read_holdout(connection, corpus, holdout)
-            held_out = _checked_holdout(holdout, met, labelled, unit, split_by, keys)
-        splits = make_splits(
-            unit,
-            usable,
-            seed=options.seed,
-            folds=options.folds,
-            held_out=held_out,
-            unit_name=split_by,
-        )
-        _check_targets(targets, words, splits)
+        apart = options.per_reader or split_by == "reader"
+        level = level_of(connection, corpus, options.target, options.unit, apart)
         resources = resource_digests(connection, [f"{kind}:{corpus}" for kind in CORPUS_DATA])
-        chunks = loading.read_features(connection, selection, words.sentence, options.memory_gb)
-
+        if level is None:
+            selection = _select(connection, corpus, options.features, "individual" in ablations)
+            partial = partial_groups(connection, selection) if "cumulative" in ablations else set()
+            targets = loading.choose_targets(connection, corpus, options.target)
+            keys, terms = loading.read_keys(connection, corpus), selection.terms
+            observed = loading.read_targets(connection, corpus, targets)
+            met = None if holdout is None else loading.read_holdout(connection, corpus, holdout)
+            sentences = keys["sentence"].to_numpy()
+            chunks = loading.read_features(connection, selection, sentences, options.memory_gb)
+    if level is not None:
+        if not (targets := items_of(options.target or "")) and level.extent is Extent.WORD:
+            with read(db) as connection:
+                targets = loading.choose_targets(connection, corpus, None)
+        if not targets:
+            raise FeaturestoreError(f"Name what to predict of each {level.name} with --target.")
+        features = [*(BASELINE if "individual" in ablations else ()), *items_of(options.features)]
+        rows = unit_examples(db, corpus, level, features, targets)
+        keys, terms, observed, partial = rows.keys, rows.terms, rows.targets, set()
+        met = None if holdout is None else rows.meeting(holdout, corpus, db)
+        chunks = rows.chunks(options.memory_gb)
+    split_by, unit = split_units(keys, split_by, level)
+    words = Words(keys["sentence"].to_numpy(), numbered(keys["text_id"]), observed)
+    labelled = np.isin(words.sentence, words.sentence[np.isfinite(observed).any(1)])
+    usable = labelled & keys["split"].str.to_lowercase().ne_missing("test").to_numpy()
+    held_out = None
+    if met is not None:
+        held_out = _checked_holdout(str(holdout), met, labelled, unit, split_by, keys)
+    splits = make_splits(
+        unit, usable, seed=options.seed, folds=options.folds, held_out=held_out, unit_name=split_by
+    )
+    _check_targets(targets, words, splits)
     settings = {
         "features": ",".join(items_of(options.features)),
         "target": targets,
@@ -126,17 +144,19 @@ def train(options: TrainOptions) -> Training:
         "holdout": holdout,
         "split_by": split_by,
         "final": options.final,
+        **({"unit": level.name} if level else {}),
     }
     name = options.name or f"{corpus}-{model}-{digest(settings)[:6]}"
-    inputs = [loading.as_input(term) for term in selection.terms]
+    inputs = [loading.as_input(term) for term in terms]
     seeds = range(options.seed, options.seed + options.seeds)
+    tested_by = unit if split_by in ("item", "reader") else words.sentence
     with chunks:
         if chunks.streamed:
             note(
                 f"The features take over {options.memory_gb:g} GB, "
                 "so each epoch streams them from disk."
             )
-        experiment = Experiment(model, inputs, chunks, words, unit, splits)
+        experiment = Experiment(model, inputs, chunks, words, unit, splits, tested_by)
         plans = {how: variants_of(how, inputs, partial) for how in ablations}
         checkpoints = Checkpoints(beside(db, "work") / "ablation", experiment)
         errors = _ablate(checkpoints, [v for plan in plans.values() for v in plan], seeds)
@@ -163,7 +183,7 @@ def train(options: TrainOptions) -> Training:
     }
     definitions = {
         term.name: {"spec": term.spec, "kind": term.kind, "definition": term.definition}
-        for term in selection.terms
+        for term in terms
     }
     result = Training(results, settings)
     result.keep(
@@ -238,17 +258,19 @@ def _check_numbers(options: TrainOptions) -> None:
 
 
 def _checked_holdout(
-    condition: str, met: Mask, labelled: Mask, unit: Integers, unit_name: str, keys: pa.Table
+    condition: str, met: Mask, labelled: Mask, unit: Integers, unit_name: str, keys: pl.DataFrame
 ) -> Mask:
     if not (met & labelled).any():
         found = "only words that have no measures" if met.any() else "no word"
         raise FeaturestoreError(f'--holdout "{condition}" selects {found}: nothing can be scored.')
     if (cut := ~met & np.isin(unit, unit[met])).any():
-        [word] = keys.slice(int(cut.argmax()), 1).to_pylist()
-        place = f"sentence {word['sentence_no']} of " * (unit_name == "sentence")
+        row = keys.row(int(cut.argmax()), named=True)
+        place = f"{unit_name} {row.get(unit_name) or row['text_id']}"
+        if unit_name == "sentence":
+            place = f"sentence {row.get('sentence_no', 1)} of text {row['text_id']}"
         raise FeaturestoreError(
-            f'--holdout "{condition}" cuts {place}text {word["text_id"]} in two, so the model '
-            f"would learn from the neighbours of held-out words. Select whole {unit_name}s."
+            f'--holdout "{condition}" cuts {place} in two, so the model would learn from the '
+            f"neighbours of held-out words. Select whole {unit_name}s, or change --split-by."
         )
     return met & labelled
 

@@ -45,8 +45,8 @@ from featurestore.readers.language.passages import passages
 from featurestore.readers.language.vectors import read_vectors
 from featurestore.readers.tables import parse_table
 from featurestore.statistics.formula.terms import parse_formula
-from featurestore.statistics.sources import filters
 from featurestore.statistics.sweeps import grids
+from featurestore.store.base import conditions
 from featurestore.store.base.location import packaged
 from featurestore.store.reading import read
 from featurestore.store.views.terms import Catalogue
@@ -344,7 +344,10 @@ def test_formulas(fuzz):
 
 def test_conditions(fuzz):
     sample = b"rt > 80 AND `word length` != 'it''s' OR x.1 IS NULL AND \"a b\" IN (1, 2)"
-    fuzz(sample, lambda file: filters.condition(text_of(file), ["rt", "word length", "x.1", "a b"]))
+    fuzz(
+        sample,
+        lambda file: conditions.condition(text_of(file), ["rt", "word length", "x.1", "a b"]),
+    )
 
 
 def test_grids(fuzz):

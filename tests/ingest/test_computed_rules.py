@@ -7,7 +7,10 @@ import pytest
 import featurestore
 from featurestore.ingest.exclusion_rules import ComputedRules
 
-LEFT_OUT = "SELECT reader, reading_time_ms FROM all_readings WHERE excluded_by NOTNULL ORDER BY ALL"
+LEFT_OUT = """
+    SELECT reader, reading_time_ms FROM all_readings
+    EXCEPT ALL SELECT reader, reading_time_ms FROM readings ORDER BY ALL
+"""
 # Without 9000, 700 is 1.79 SD from ann's mean. With it, 700 is within half an SD.
 ANN = [300, 310, 290, 700, 305, 9000]
 

@@ -18,9 +18,9 @@ def test_rules_are_counted_and_delete_nothing(mill):
     rules = ["reading_time_ms < 100", "trial > 9"]
     outcome = mill.readings("r.csv", TIMES, exclude=rules, exclude_readers=["o'neil"])
     assert [rule["rows"] for rule in outcome.results["exclusions"]] == [2, 1, 1]
-    assert mill.times() == [("is", 300)]
+    assert mill.times() == [("It", None), ("is", 300)]
     assert mill.column("SELECT value FROM measurements") == [300]
-    assert mill.rows("SELECT count(*), count(excluded_by) FROM all_readings") == [(5, 4)]
+    assert mill.rows("SELECT count(*), count(excluded_by) FROM all_readings") == [(5, 3)]
 
     mill.readings("r.csv", TIMES)
     assert len(mill.times()) == 5

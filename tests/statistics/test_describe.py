@@ -105,7 +105,7 @@ def test_a_region_is_the_sum_of_its_words_or_is_left_out_whole(study):
     assert figures(found) == by_hand(
         [300, 340], [310, 320, 330], [400, 420, 470], [400, 460], [500, 510, 550]
     )
-    assert sum(found["left_out"].values()) == 4
+    assert list(found["left_out"].values()) == [1, 1]
     assert found["words"] == ["The cat", "that", "slept.", "A kitten", "slept."]
 
     [drawn] = result_of(load_run(study, "d")).figures.values()
@@ -131,12 +131,14 @@ def test_a_feature_counts_once_however_many_read_the_word(study):
     assert found["cells"][1]["se"] is None
 
 
-@pytest.mark.parametrize(("where", "warned"), [(None, 2), ("word_no = 1", 0)])
-def test_a_value_of_the_trial_does_not_count_once_a_word_in_silence(study, where, warned):
+def test_a_value_of_the_reader_counts_once_or_else_with_a_warning(study):
+    assert figures(featurestore.describe("list", db=study).results) == by_hand([1, 2, 0])
+    with pytest.raises(featurestore.FeaturestoreError, match="differs within one reader"):
+        featurestore.describe("list", "condition", db=study)
     with recorded_warnings() as warnings:
-        featurestore.describe(measure="list", by="condition", where=where, db=study)
-        featurestore.compare("list ~ condition", where=where, db=study)
-    assert sum("6 values count as 21 observations" in warning for warning in warnings) == warned
+        found = featurestore.describe("list", "condition", unit="word", db=study).results
+    assert [cell["n"] for cell in found["cells"]] == [12, 9]
+    assert any("list has one value for each reader" in warning for warning in warnings)
 
 
 def test_too_many_lines_are_refused_and_so_is_a_measure_of_text(template):

@@ -41,7 +41,8 @@ def test_residuals_follow_the_rules_and_go_with_their_section(cli, db, tmp_path)
 
     assert "is stale" in cli("exclude", "reading_time_ms > 5000").err
     assert featurestore.build(db=db).ran == ["residualize left_over on c"]
-    assert residuals("b") == off_the_line(TIMES["b"][:3])
+    assert residuals("b")[:3] == off_the_line(TIMES["b"][:3])
+    assert residuals("b")[3:] == [None]
 
     featurestore.describe("left_over", "reader", name="means", db=db)
     assert cli("check").code == 0
@@ -51,3 +52,17 @@ def test_residuals_follow_the_rules_and_go_with_their_section(cli, db, tmp_path)
     recipe.write_text(data)
     featurestore.build(db=db)
     assert "left_over" not in featurestore.open(db).frame("FROM readings").columns
+
+
+def test_a_mixed_models_residuals_are_lme4s(db, run_r):
+    featurestore.build("demo", db=db)
+    model = "log(gaze_ms) ~ length + (1|reader) + (1|text_id)"
+    featurestore.residualize(model, name="left_over", db=db)
+    rows = featurestore.open(db).frame("""
+        SELECT gaze_ms, length, reader, text_id, left_over FROM readings WHERE gaze_ms NOTNULL
+    """)
+    rows.write_csv(table := db.with_name("rows.csv"))
+    expected = run_r(f'unname(resid(lmer({model}, read.csv("{table}"))))')
+    assert rows["left_over"].to_list() == pytest.approx(expected, abs=1e-5)
+    with pytest.raises(featurestore.FeaturestoreError, match="Leave out --by"):
+        featurestore.residualize(model, name="again", by="reader", db=db)

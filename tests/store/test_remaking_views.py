@@ -18,7 +18,7 @@ DEFINITIONS = """
 def test_a_write_that_changes_only_rows_makes_no_view(demo):
     with write(demo) as connection:
         connection.execute("COMMENT ON COLUMN readings.length IS 'as it was'")
-    featurestore.exclude("gaze_ms < 80", db=demo)
+    featurestore.exclude("gaze_ms < 80", whole_row=True, db=demo)
     query = "SELECT table_name, column_name FROM duckdb_columns() WHERE comment = 'as it was'"
     assert featurestore.open(demo).sql(query) == [("readings", "length")]
 

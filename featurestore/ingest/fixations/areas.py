@@ -96,7 +96,8 @@ def read_screens(
             "If the numbers start again on each screen, name the column that tells the screens "
             "apart, with --column text_id=HEADER."
         )
-    if late := first_row(boxes, pl.col("screen").is_first_distinct() & (pl.col("area") > 1)):
+    is_late = pl.col("screen").is_first_distinct() & (pl.col("area") > 1)
+    if "page" not in keys and (late := first_row(boxes, is_late)):
         warn(f"{place(late['at'])}: the areas start at {late['area']}. Check that none is missing.")
     boxes = boxes.select("screen", "area", "word", *SIDES, "line", row="at")
     return Screens(trials.select(*paths.trials.columns, "screen"), boxes, place)
@@ -104,7 +105,7 @@ def read_screens(
 
 def numbered_screens(trials: pl.DataFrame, *alike: str) -> pl.DataFrame:
     """Add `screen`: one number for the trials of one text and condition that are so `alike`."""
-    first = pl.col("key").min().over("text_id", "condition", *alike)
+    first = pl.col("key").min().over("text_id", "page", "condition", *alike)
     return trials.with_columns(screen=first.rank("dense").cast(pl.Int64) - 1)
 
 
@@ -121,8 +122,8 @@ def _areas(sheet: Sheet, options: FixationOptions) -> tuple[pl.DataFrame, Callab
         if size in measured:
             sides[side] = sides[opposite] + measured[size]
     frame = claims.frame
-    if "condition" in roles:
-        frame = frame.with_columns(condition=labels(table, roles, "condition", options))
+    for role in roles.keys() & {"condition", "page"}:
+        frame = frame.with_columns(labels(table, roles, role, options).alias(role))
     order = pl.int_range(1, pl.len() + 1).over("file", *_own(frame))
     frame = frame.with_columns(
         **sides,
@@ -139,7 +140,7 @@ def _areas(sheet: Sheet, options: FixationOptions) -> tuple[pl.DataFrame, Callab
 
 
 def _own(areas: pl.DataFrame) -> list[str]:
-    return [key for key in (*KEYS, "condition") if key in areas.columns]
+    return [key for key in (*KEYS, "page", "condition") if key in areas.columns]
 
 
 def _text(areas: pl.DataFrame) -> pl.Expr:
@@ -163,6 +164,8 @@ def _shared_keys(
         sheet = pl.col("area_file").replace_strict(found, default=None, return_dtype=pl.Int64)
         return trials.with_columns(sheet=sheet), ["sheet"]
     shared = [key for key in theirs if key in paths.roles]
+    if {"trial", "text_id"} <= set(shared) and _in_another_order(trials, areas, shared):
+        shared.remove("trial")
     if "trial" in shared:
         enough = not trials.select("reader", "trial").is_duplicated().any()
         return trials, [key for key in shared if key in RUN_ALIASES or not enough]
@@ -173,6 +176,16 @@ def _shared_keys(
         ids = areas["text_id"].unique() if "text_id" in theirs else stems
         trials = _with_text_ids(paths, fixations, ids)
     return trials, [*(key for key in shared if key != "text_id"), "text_id"]
+
+
+def _in_another_order(trials: pl.DataFrame, areas: pl.DataFrame, shared: Sequence[str]) -> bool:
+    """Whether both tables name the same texts, but not under the same numbers of trials."""
+
+    def all_found(keys: Sequence[str]) -> bool:
+        known = areas.select(_loosely(keys))["match"].implode()
+        return bool(trials.select(_loosely(keys).is_in(known).all()).item())
+
+    return all_found(["text_id"]) and not all_found([key for key in shared if key in KEYS])
 
 
 def _with_text_ids(paths: Scanpaths, fixations: Sequence[Sheet], ids: pl.Series) -> pl.DataFrame:

@@ -95,7 +95,7 @@ def ingest_fixations(options: FixationOptions) -> Outcome:
         return done
 
     read = read_recordings(files, areas, _known_words(db, corpus), options)
-    counts = {"fixations": read.paths.fixations.height, "trials": read.paths.trials.height}
+    counts = {"fixations": read.paths.fixations.height, "trials": read.paths.trials.n_unique(KEYS)}
     results: dict[str, Any] = {"roles": read.sheets[0].roles, **counts}
     if options.dry_run:
         return Outcome(step.name, False, results)
@@ -138,9 +138,14 @@ def _store(storage: Storage, read: Recordings, options: FixationOptions) -> dict
     first_words = firsts["token_id"].gather(trials["screen"])
     texts = first_words.replace_strict(storage.tokens["token_id"], storage.tokens["text_id"])
     trials = trials.with_columns(text_id=texts)
-    if row := first_row(trials, ~pl.struct(KEYS).is_first_distinct()):
+    if row := first_row(trials, ~pl.struct(*KEYS, "page").is_first_distinct()):
         problem = f"the reader has read text {row['text_id']} already, under another id"
         raise paths.error(row, problem, "Spell the id one way, or add --column trial=HEADER.")
+    if row := first_row(
+        trials.with_columns(at=first_words), ~pl.struct(*KEYS, "at").is_first_distinct()
+    ):
+        fix = "Give the areas a column of pages too. If that is no screen, add --column page="
+        raise paths.error(row, "this page has the areas of an earlier one", fix)
     rows = rows.with_columns(token_id=boxes["token_id"].gather(rows["box"]))
 
     found = measures(storage.connection, rows, trials, boxes, "character" in paths.roles)

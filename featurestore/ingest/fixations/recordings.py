@@ -47,6 +47,10 @@ def read_recordings(
                 own_areas[len(sheets)] = own
             sources.append(source)
             sheets.append(tables.fixation_sheet(table, options))
+    if not areas and not own_areas:  # the words' numbers then run through the whole text
+        sheets = [
+            replace(s, roles={r: h for r, h in s.roles.items() if r != "page"}) for s in sheets
+        ]
     tables.show_roles(sheets)
     paths = read_scanpaths(sheets, options)
 

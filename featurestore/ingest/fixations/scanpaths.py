@@ -15,7 +15,8 @@ from featurestore.progress import note, warn
 from featurestore.readers.values import booleans, integers, numbers
 
 KEYS = ("reader", "trial", "text_id")
-_OF_TRIALS = ("condition", "area_file")
+_OF_TRIALS = ("page", "condition", "area_file")
+MOST_SWITCHES = 0.25  # of fixations, in an order that is the one in which texts were read
 SHORTEST_MEDIAN_MS = 5
 _NO_BLINK, _BLINK = ("NONE",), ("BEFORE", "AFTER", "BOTH")
 
@@ -25,8 +26,8 @@ class Scanpaths:
     """Fixations, and the trials that they make up. `key` is a trial's row in `trials`."""
 
     trials: pl.DataFrame
-    """`key`, `file`, `row` (its first), `reader`, `trial`, `text_id`, `condition`,
-    `area_file` and `eye`."""
+    """`key`, `file`, `row` (its first), `reader`, `trial`, `text_id`, `page`, `condition`,
+    `area_file` and `eye`. A trial that took several screens has a row for each."""
     fixations: pl.DataFrame
     """`key`, `row`, `fixation_no`, `start_ms`, `duration_ms`, `x`, `y`, `area`, `area_label`,
     `own_line`, `blink` and `off_text`. Rows count through all the tables."""
@@ -36,7 +37,9 @@ class Scanpaths:
     def name(self, key: int) -> str:
         """A trial, for a message."""
         trial = self.trials.row(key, named=True)
-        named = [f"{role.removesuffix('_id')} {trial[role]}" for role in KEYS if trial[role]]
+        named = [
+            f"{role.removesuffix('_id')} {trial[role]}" for role in (*KEYS, "page") if trial[role]
+        ]
         return ", ".join(named)
 
     def error(self, row: dict[str, Any], problem: str, fix: str) -> FeaturestoreError:
@@ -57,17 +60,19 @@ def read_scanpaths(sheets: Sequence[Sheet], options: FixationOptions) -> Scanpat
     claims = read_claims([sheet.table for sheet in sheets], keys, options)
     rows = claims.frame.hstack(pl.concat([_values(sheet, options) for sheet in sheets]))
     rows = rows.with_columns(pl.lit(None, pl.String).alias(k) for k in KEYS if not claims.has(k))
+    if not claims.has("trial") and claims.has("text_id"):
+        rows = _with_readings(rows)
     # A trial's rows are nearly always together, so its keys are compared once for each stretch.
-    rows = rows.with_columns(stretch=pl.struct("file", *KEYS).rle_id())
+    rows = rows.with_columns(stretch=pl.struct("file", *KEYS, "page").rle_id())
     stretches = rows.filter(pl.col("stretch").is_first_distinct()).select(
         "file",
         "row",
         *KEYS,
         *_OF_TRIALS,
-        key=pl.col("row").min().over("file", *KEYS).rank("dense") - 1,
+        key=pl.col("row").min().over("file", *KEYS, "page").rank("dense") - 1,
     )
     rows = rows.with_columns(key=stretches["key"].gather(rows["stretch"]))
-    rows = _one_eye(rows.drop("file", "line", "stretch", *_OF_TRIALS, *KEYS), options.eye)
+    rows = _one_eye(rows.drop("file", "line", "stretch", "block", *_OF_TRIALS, *KEYS), options.eye)
     order = next((c for c in ("fixation_no", "start_ms") if not rows[c].has_nulls()), "row")
     in_order = (pl.col("key").diff() > 0) | (pl.col("key").diff() == 0) & (pl.col(order).diff() > 0)
     if not rows.select(in_order.all()).item():
@@ -80,6 +85,27 @@ def read_scanpaths(sheets: Sequence[Sheet], options: FixationOptions) -> Scanpat
     found = Scanpaths(trials, rows.drop("eye"), claims.place, roles)
     _refuse_impossible(found)
     return found
+
+
+def _with_readings(rows: pl.DataFrame) -> pl.DataFrame:
+    """A text that comes again after another, or in another block, is another trial.
+
+    Onsets give the order if they run on through the session, and otherwise the rows do.
+    """
+    shown, whose = pl.struct("text_id", "block"), ("file", "reader")
+    for order in ("start_ms", "row"):
+        if rows[order].has_nulls():
+            continue
+        own = rows.select("row", *whose, "text_id", "block", order=order).sort(*whose, "order")
+        runs = own.with_columns(run=pl.struct(*whose, shown).rle_id())
+        firsts = runs.filter(pl.col("run").is_first_distinct())
+        if firsts.height == firsts.n_unique([*whose, "text_id"]):
+            break
+        if firsts.height <= MOST_SWITCHES * rows.height:
+            trial = firsts.select(pl.col("run").cum_count().over(*whose, "text_id")).to_series()
+            note(f"{(trial > 1).sum():,} time(s), a reader read a text again. Each is a trial.")
+            return rows.with_columns(trial=trial.cast(pl.String).gather(runs.sort("row")["run"]))
+    return rows
 
 
 def _values(sheet: Sheet, options: FixationOptions) -> pl.DataFrame:
@@ -105,12 +131,14 @@ def _values(sheet: Sheet, options: FixationOptions) -> pl.DataFrame:
         "area": column("area", pl.Int64),
         "own_line": column("line_no", pl.Int64),
         "blink": _blinks(sheet) if "blink" in roles else column("blink", pl.Boolean),
-        "condition": labels(table, roles, "condition", options)
-        if "condition" in roles
-        else column("condition", pl.String),
     }
     texts = {
-        role: column(role, pl.String) for role in ("eye", "area_label", "area_file", "off_text")
+        role: labels(table, roles, role, options) if role in roles else column(role, pl.String)
+        for role in ("condition", "page")
+    }
+    texts |= {
+        role: column(role, pl.String)
+        for role in ("eye", "area_label", "area_file", "off_text", "block")
     }
     return pl.DataFrame(values | texts)
 
@@ -160,7 +188,7 @@ def _refuse_impossible(found: Scanpaths) -> None:
             "If the rows are from two readers, trials or eyes, name the column that tells them "
             "apart, as in --column trial=HEADER. If the row is there twice, delete one.",
         )
-    again = ~pl.struct(KEYS).is_first_distinct()
+    again = ~pl.struct(*KEYS, "page").is_first_distinct()
     if row := first_row(found.trials, again):
         raise found.error(
             row,

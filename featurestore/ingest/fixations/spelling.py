@@ -48,6 +48,9 @@ def screens_of_texts(paths: Scanpaths, tokens: pl.DataFrame, number_from: int | 
         raise paths.error(trials.row(0, named=True), "the trial has no areas", fix)
     unknown = [screen for screen, text in enumerate(texts) if text is None]
     if row := first_row(trials, pl.col("screen").is_in(unknown)):
+        if "text_id" not in paths.roles and not tokens.is_empty():
+            fix = "Name the column with --column text_id=HEADER, or give the areas with --areas."
+            raise paths.error(row, "no column says which text the trial showed", fix)
         raise paths.error(
             row,
             "the trial has no areas, and the corpus lacks its text, so the words that were "

@@ -36,6 +36,7 @@ SIDES = ("left", "top", "right", "bottom")
 _KEYS: Aliases = {
     **RUN_ALIASES,
     "text_id": (*WORD_ALIASES["text_id"], "page", "pageid"),
+    "page": ("page", "pageid", "pageno", "pagenumber", "pagenum", "screen", "screenno", "screenid"),
     "condition": DESIGN_ALIASES["condition"],
 }
 
@@ -50,8 +51,18 @@ FIXATION_ALIASES: Aliases = {
     "start": _of_a_fixation("start", "starttime", "onset"),
     "end": _of_a_fixation("end", "endtime", "stop", "offset"),
     "duration": _of_a_fixation("duration", "dur"),
-    "x": (*_of_a_fixation("x", "xpos", "positionx", "locationx", "pointx"), "xcord", "axp"),
-    "y": (*_of_a_fixation("y", "ypos", "positiony", "locationy", "pointy"), "ycord", "ayp"),
+    "x": (
+        *_of_a_fixation("x", "xpos", "positionx", "locationx", "pointx"),
+        "xcord",
+        "axp",
+        "gazex",
+    ),
+    "y": (
+        *_of_a_fixation("y", "ypos", "positiony", "locationy", "pointy"),
+        "ycord",
+        "ayp",
+        "gazey",
+    ),
     "character": ("character",),  # with text_line, a position in characters and lines from 0
     "text_line": ("textline",),
     "area": ("currentfixinterestareaid", "iaid", "ianum", "wordno", "wordnum", "wordnumber"),
@@ -61,6 +72,7 @@ FIXATION_ALIASES: Aliases = {
     "blink": ("currentfixblinkaround", "blink"),
     "area_file": ("areafile",),
     "off_text": ("offtext",),
+    "block": ("block", "blockno", "blocknumber", "blockid", "session", "repetition"),
 }
 AREA_ALIASES: Aliases = {
     **_KEYS,

@@ -60,7 +60,7 @@ def _columns(sheet: Sheet, rows: pl.DataFrame, options: FixationOptions) -> Colu
             "words. Leave it out of --keep."
         )
     if options.keep is None or "*" in options.keep:
-        used = {header for role, header in roles.items() if role != "condition"}
+        used = {header for role, header in roles.items() if role not in ("condition", "block")}
         wanted += [
             header
             for header in table.columns

@@ -33,13 +33,14 @@ def on_words(
 ) -> tuple[pl.DataFrame, Located]:
     """The boxes, with the `token_id` and `region_words` of their units."""
     firsts = screens.trials.unique("screen", keep="first").select(
-        "screen", "key", "file", "text_id", "condition"
+        "screen", "key", "file", "text_id", "page", "condition"
     )
     units = (
         screens.boxes.group_by("unit", maintain_order=True)
         .agg(pl.col("screen", "number", "row", "line").first(), word=label())
         .join(firsts, on="screen", maintain_order="left")
     )
+    units = _numbered_through(units)
 
     def place(row: int) -> str:
         return f"{screens.place(units['row'][row])} ({paths.name(units['key'][row])})"
@@ -66,3 +67,19 @@ def on_words(
             row, "none of the trial's areas is a word of its text", "Check --column text_id."
         )
     return boxes, located
+
+
+def _numbered_through(units: pl.DataFrame) -> pl.DataFrame:
+    """Where each page of a text numbers its words from the start, they follow the page before."""
+    text, number = ("text_id", "condition"), pl.col("number")
+    pages = units.group_by(*text, "page", maintain_order=True).agg(
+        low=number.min(), high=number.max()
+    )
+    in_order = pl.col("page").str.extract(r"(\d+)\D*$").cast(pl.Float64)
+    size = pl.col("high") - pl.col("low") + 1
+    restarts = (pl.col("low") <= pl.col("high").shift()).any()
+    pages = pages.sort(in_order, maintain_order=True).with_columns(
+        before=pl.when(restarts.over(text)).then((size.cum_sum() - size).over(text)).otherwise(0)
+    )
+    found = units.join(pages, on=[*text, "page"], nulls_equal=True, maintain_order="left")
+    return units.with_columns(number + found["before"])

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import polars as pl
 
-from featurestore.errors import choose
+from featurestore.errors import FeaturestoreError, choose
 from featurestore.ingest.norms import word_types
 from featurestore.ingest.norms.columns import REPEATED, chosen_rows, one_row_each, value_columns
 from featurestore.ingest.options import Ingest, Placing
@@ -128,6 +128,12 @@ def ingest_norms(options: NormOptions) -> Outcome:
         roles = choose_roles(table.columns, TYPE_ALIASES, columns, table.name)
         require_role(roles, "word", table.columns, table.name)
         scope = None
+    elif not {"word", "word_no", "word_key"} & roles.keys():
+        raise FeaturestoreError(
+            f"{table.name} has no column of words or of their numbers, so its rows are not words. "
+            "Nothing was stored.\nFor norms of whole items, use `featurestore ingest covariates "
+            "FILE --by item` or --by item,condition. Or name the column: --column word=HEADER."
+        )
     else:
         scope = find_corpus(db, options.corpus).corpus
     step = planning.plan(

@@ -1,6 +1,7 @@
 """Raw results of experiment software: telling their format, and who their readers are."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from itertools import count
 from typing import IO, TypeGuard
 
@@ -33,11 +34,13 @@ def is_linger_order(name: str) -> bool:
     return name.lower().endswith(".itm")
 
 
-def parse_results(file: IO[bytes], name: str, options: TableOptions, shelf: Shelf) -> Table:
+def parse_results(
+    file: IO[bytes], name: str, options: TableOptions, shelf: Shelf, keep: Collection[str] = ()
+) -> Table:
     """The readings in a file from Ibex, PCIbex, Linger or jsPsych, or in any other table."""
     start = start_of(file, 4_000).replace(b"\0", b"").decode("latin-1")
     if looks_like_ibex(start):
-        table: Table = parse_ibex(decode(all_of(file), name, options.get("encoding")), name)
+        table: Table = parse_ibex(decode(all_of(file), name, options.get("encoding")), name, keep)
     elif options.get("header") is None and looks_like_linger(start):
         table = parse_linger(decode(all_of(file), name, options.get("encoding")), name)
     else:
@@ -53,6 +56,8 @@ def choose_result_columns(table: Table, options: ReadingOptions) -> Columns:
     """`choose_columns`, but a logged reader or item counts only if it does its job."""
     if not isinstance(table, Experiment):
         return choose_columns(table.head(SAMPLE_ROWS), options)
+    if "rating" in table.columns and "rt" not in table.columns and not options.measures:
+        options = replace(options, measures=["rating"])
     columns = choose_columns(table, options)
     roles, given = dict(columns.roles), set((options.columns or {}).values())
     kept = {*columns.kept, "submitted"}

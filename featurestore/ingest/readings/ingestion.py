@@ -12,11 +12,12 @@ import duckdb
 from featurestore import limits
 from featurestore.counts.token_counts import update_frequencies
 from featurestore.errors import FeaturestoreError, choose
-from featurestore.ingest.readings import experiments
+from featurestore.ingest.readings import experiments, wordless
 from featurestore.ingest.readings.design_values import with_design
 from featurestore.ingest.readings.options import ReadingOptions
 from featurestore.ingest.readings.questions import read_questions, trials_of
 from featurestore.ingest.readings.repeats import REPEAT_RULES, one_row_a_word
+from featurestore.ingest.readings.row_choice import rows_where
 from featurestore.ingest.readings.storage import Storage
 from featurestore.ingest.readings.tables import Columns, show_columns
 from featurestore.ingest.readings.texts import rows_on_texts
@@ -65,6 +66,7 @@ def _methods(step: RecordedStep) -> list[str]:
     missing, repeats = settings.get("missing", ()), _REPEATS.get(settings.get("repeats", ""))
     return holding(
         {
+            f"Only rows with {settings.get('where')} were read.": settings.get("where"),
             f"Cells with {' or '.join(missing)} were read as missing.": missing,
             "A missing fixation time was read as no fixation.": settings.get("empty_is_zero"),
             f"Where rows repeated a reader, trial and word, {repeats}.": repeats,
@@ -91,7 +93,10 @@ def ingest_readings(options: ReadingOptions) -> Outcome:
 
     with closing(Shelf(store_path(db).parent)) as shelf:
         sources, tables = _parse(paths, options, shelf)
-        chosen = [experiments.choose_result_columns(table, options) for table in tables]
+        tables = [rows_where(table, options.where, options.missing) for table in tables]
+        shaped = [wordless.reshaped(table, options) for table in tables]
+        tables = [table for table, _ in shaped]
+        chosen = [experiments.choose_result_columns(*pair) for pair in shaped]
         show_columns(tables, chosen)
         if options.dry_run:
             return Outcome(step.name, False, {**_choices(chosen[0]), "rows": sum(map(len, tables))})
@@ -119,7 +124,9 @@ def _parse(
 
     def parse(source: InputFile, file: IO[bytes]) -> Table:
         with file:
-            return experiments.parse_results(file, source.name, options.table_options, shelf)
+            return experiments.parse_results(
+                file, source.name, options.table_options, shelf, options.keep or ()
+            )
 
     sources: list[InputFile] = []
     parsing: list[Future[Table]] = []
@@ -156,6 +163,8 @@ def _store(
     storage: Storage, tables: Sequence[Table], chosen: Sequence[Columns], options: ReadingOptions
 ) -> dict[str, Any]:
     tables = experiments.numbered_readers(storage.connection, storage.corpus, storage.keys, tables)
+    if wordless.has_no_words(chosen[0], storage.tokens):
+        return _choices(chosen[0]) | wordless.store_wordless(storage, tables, chosen, options)
     rows = rows_on_texts(tables, chosen, options, storage.tokens, storage.may_add)
     values = read_values(tables, rows.columns, options)
     designs = [columns.design for columns in chosen]

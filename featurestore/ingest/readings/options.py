@@ -5,7 +5,15 @@ from dataclasses import KW_ONLY, dataclass, replace
 from typing import Annotated, Self
 
 from featurestore.errors import choose
-from featurestore.ingest.options import Discard, Include, Ingest, InputFiles, Language, Placing
+from featurestore.ingest.options import (
+    Discard,
+    Include,
+    Ingest,
+    InputFiles,
+    Language,
+    Placing,
+    Where,
+)
 from featurestore.options import Option
 
 MILLISECONDS = {"ms": 1, "s": 1_000, "us": 0.001}
@@ -51,6 +59,10 @@ class ReadingOptions(TrialOptions):
     measures: Annotated[
         Sequence[str], Option("A column that is a measure under its own name.", "--measure")
     ] = ()
+    as_measure: Annotated[
+        str | None, Option("What --column regions=A+B+C holds. Default: reading_time_ms.")
+    ] = None
+    where: Where = None
     empty_is_zero: Annotated[bool, Option("A missing fixation time means no fixation.")] = False
     repeats: Annotated[
         str, Option("For rows on one reader and word: first, last, mean or trials.")

@@ -279,7 +279,7 @@ def _describe_columns(connection: Connection, corpus: str, values: Values) -> No
     )
     connection.execute("DELETE FROM reading_columns WHERE corpus = ?", [corpus])
     with registered(connection, "described", described.to_arrow()):
-        connection.execute("INSERT INTO reading_columns FROM described")
+        connection.execute("INSERT INTO reading_columns SELECT *, NULL FROM described")
 
 
 def _note_sources(

@@ -25,6 +25,7 @@ from featurestore.ingest.texts.corpus_words import (
 from featurestore.readers.chunks import Shelf
 from featurestore.store.base.connection import Connection
 from featurestore.store.tables import fixations
+from featurestore.store.tables.corpora import get_corpus
 from featurestore.store.tables.steps import Step
 
 _BUILT_TEXTS_HINT = (
@@ -49,6 +50,15 @@ class Storage:
         self.tokens = corpus_words(self.connection, self.corpus)
         self._earlier_readers: set[str] = set()
 
+    def clear(self, values: Values) -> list[str]:
+        """Take out the files' earlier rows. Returns the texts that only those had built."""
+        connection, corpus = self.connection, self.corpus
+        open_corpus(connection, corpus, self.options.language)
+        own_texts = built_texts.own_texts(connection, corpus, self.keys)
+        self._earlier_readers = reading_rows.withdraw_rows(connection, corpus, self.keys, values)
+        fixations.withdraw(connection, corpus, self.keys)
+        return own_texts
+
     def place(self, rows: ClaimedRows, values: Values) -> Located:
         """Take out the earlier rows, build the texts that are missing, and find each row's word."""
         connection, corpus, options = self.connection, self.corpus, self.options
@@ -56,10 +66,7 @@ class Storage:
         if adds:
             for table, own in zip(rows.tables, rows.columns, strict=True):
                 add_source_columns(connection, corpus, word_tables.key_headers(table, own.roles))
-        language = open_corpus(connection, corpus, options.language)
-        own_texts = built_texts.own_texts(connection, corpus, self.keys)
-        self._earlier_readers = reading_rows.withdraw_rows(connection, corpus, self.keys, values)
-        fixations.withdraw(connection, corpus, self.keys)
+        own_texts, language = self.clear(values), get_corpus(connection, corpus).language
         if adds:
             words = new_words(rows, self.tokens, own_texts, language, options.align)
             put_texts(connection, corpus, words, remove=own_texts, discard=options.discard)
@@ -76,7 +83,7 @@ class Storage:
         self,
         rows: reading_rows.NewRows,
         values: Values,
-        located: Located,
+        located: Located | None,
         asked: Sequence[pl.DataFrame],
     ) -> dict[str, Any]:
         """Store a row for each reader, trial and word, and the answers. Returns their counts."""
@@ -86,7 +93,8 @@ class Storage:
             connection, self.step, self.sources, rows, values, options.replace
         )
         fixations.drop_trials_without_readings(connection, corpus)
-        store_alignments(connection, corpus, keys, (load() for load in located.record_batches))
+        batches = located.record_batches if located is not None else ()
+        store_alignments(connection, corpus, keys, (load() for load in batches))
         answers = write_questions(connection, corpus, keys, asked)
         rules = put_file_rules(connection, corpus, keys, options.exclude, options.exclude_readers)
         outdate(connection, outdated)
@@ -95,6 +103,6 @@ class Storage:
             "readers": len(rows.readers - {None}),
             "words": rows.n_words,
             **({"questions": answers} if answers else {}),
-            "alignment": located.outcomes,
+            **({"alignment": located.outcomes} if located is not None else {}),
             "exclusions": rules,
         }

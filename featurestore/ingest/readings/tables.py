@@ -28,6 +28,7 @@ from featurestore.readers.table import Table
 from featurestore.readers.tables import TableOptions, parse_table
 from featurestore.readers.trackers.eyelink import looks_like_asc
 from featurestore.readers.values import numbers_or_none
+from featurestore.store.tables.design import DESIGN
 from featurestore.store.tables.observations import COMMON_MEASURES
 
 READING_ALIASES = {
@@ -43,7 +44,15 @@ TRIAL_ALIASES = {
         *("trialno", "trialorder", "presentationorder", "trialindex", "trialnumber", "trialnum"),
         *("trialnr", "trial"),
     ),
-    "correct": ("correct", "qcorrect", "questioncorrect", "iscorrect", "accuracy", "acc"),
+    "correct": (
+        "correct",
+        "qcorrect",
+        "questioncorrect",
+        "iscorrect",
+        "accuracy",
+        "acc",
+        "questionacc",
+    ),
     "answer_ms": ("answerrt", "questionrt", "qrt"),
 }
 # Measures with no common name. As measures they can be targets, and are never taken for features.
@@ -121,7 +130,9 @@ def choose_columns(table: Table, options: ReadingOptions) -> Columns:
     ]
     if not options.measures:
         has_common = any(role in COMMON_MEASURES for role in roles)
-        own += [h for h in rest if h not in named and _is_measure(table, h, has_common, missing)]
+        named_design = design_roles(table, TRIAL_ALIASES, given_design, own)
+        others = [*named, *(h for role, h in named_design.items() if role in DESIGN)]
+        own += [h for h in rest if h not in others and _is_measure(table, h, has_common, missing)]
     if not own and not any(role in COMMON_MEASURES for role in roles):
         raise FeaturestoreError(
             f"{table.name}: no column looks like a reading measure. Its columns are "
@@ -135,8 +146,7 @@ def choose_columns(table: Table, options: ReadingOptions) -> Columns:
     kept = [header for header in table.columns if header in named and header not in own]
     # In an experiment's results, `trial` is a place in the script.
     usual = TRIAL_ALIASES | ({"trial_no": ("trialno",)} if isinstance(table, Experiment) else {})
-    unwanted = [] if keep is None or "*" in keep else set(table.columns) - set(kept)
-    design = design_roles(table, usual, given_design, [*own, roles.get("word", ""), *unwanted])
+    design = design_roles(table, usual, given_design, [*own, roles.get("word", "")])
     return Columns(roles, [header for header in table.columns if header in own], kept, design)
 
 

@@ -67,7 +67,7 @@ def read_values(
             else:
                 roles.setdefault(name, "covariate")
                 kept[-1][name] = header
-                values[name] = _typed(table, header, missing)
+                values[name] = typed_column(table, header, missing)
         files.append(values)
     joined = {}
     for name in roles:
@@ -126,7 +126,8 @@ def _warn_of_stray_text(table: Table, header: str, column: Column) -> None:
         )
 
 
-def _typed(table: Table, header: str, missing: Sequence[str]) -> Column:
+def typed_column(table: Table, header: str, missing: Sequence[str]) -> Column:
+    """Numbers, truth values or text."""
     column = Column.of_text(table.pieces(header))
     if not column.has_values():
         return Column.empty(table.sizes)

@@ -8,7 +8,7 @@ import polars as pl
 
 from featurestore.counts.token_counts import update_frequencies
 from featurestore.errors import FeaturestoreError, choose
-from featurestore.ingest.exclusions import apply_exclusions
+from featurestore.ingest.applying_rules import apply_exclusions
 from featurestore.ingest.options import Discard, Include, Ingest, InputFiles, Language, Rewrites
 from featurestore.ingest.placing.claims import read_claims
 from featurestore.ingest.placing.roles import FILE_NAME, WORD_ALIASES, describe_roles, require_role
@@ -23,6 +23,7 @@ from featurestore.ingest.sources import (
     store_text_sources,
 )
 from featurestore.ingest.texts import text_files, word_design, word_tables
+from featurestore.ingest.texts.blanks import filling_blanks
 from featurestore.ingest.texts.corpus_words import (
     add_source_columns,
     corpus_name,
@@ -126,16 +127,17 @@ def ingest_text(options: TextOptions) -> Outcome:
         add_source_columns(connection, corpus, contents.key_headers)
         words = _words(contents, open_corpus(connection, corpus, options.language), options)
         sources = as_stored(connection, "text_sources", corpus, contents.sources)
-        gone = _texts_that_went(connection, corpus, words, sources)
-        changed = put_texts(
-            connection,
-            corpus,
-            words.drop("region", strict=False),
-            remove=gone,
-            discard=options.discard,
-        )
-        word_design.store_design(connection, corpus, words, contents.designs)
-        earlier = store_text_sources(connection, step, words, sources)
+        with filling_blanks(connection, corpus):
+            gone = _texts_that_went(connection, corpus, words, sources)
+            changed = put_texts(
+                connection,
+                corpus,
+                words.drop("region", strict=False),
+                remove=gone,
+                discard=options.discard,
+            )
+            word_design.store_design(connection, corpus, words, contents.designs)
+            earlier = store_text_sources(connection, step, words, sources)
         if changed:
             # Their rows moved or went, so a build must check them against the new words.
             query = "SELECT step FROM reading_sources WHERE corpus = ?"

@@ -56,6 +56,7 @@ def store_design(
 
     With no regions, a word's region is its distance from the critical word, or else its number.
     """
+    connection.execute("UPDATE reading_columns SET level = NULL WHERE corpus = ?", [corpus])
     if not texts:
         return
     empty = pl.DataFrame(schema=dict.fromkeys(("text_id", "item", "condition"), pl.String))

@@ -56,11 +56,25 @@ def word_roles(
             if column.str.contains(r"^\d+([.,]0+)?$").all():
                 role = {"text": "text_id", "sentence": "sentence_no", "region": "word_no"}[plain]
                 usual[role].append(plain)
-            elif plain == "region":
+            elif plain == "region" and not _are_labels(table, header, aliases):
                 usual["word"].append(plain)
             elif plain == "text" and not column.str.contains(" ").any():
                 usual["text_id"].append(plain)
     return choose_roles(table.columns, usual, given, table.name, taken)
+
+
+def _are_labels(table: Table, header: str, aliases: Aliases) -> bool:
+    """Names of regions are numbered, as R1 is, or else most of them recur in most items."""
+    sample = table.head(1_000)
+    labels = cells(sample, header)
+    if labels.str.contains(r"^[A-Za-z]*[ _.-]?\d+$").all():
+        return True
+    item = choose_roles(table.columns, {"id": aliases.get("text_id", ())}, {}, table.name).get("id")
+    if item is None or (items := cells(sample, item)).n_unique() < 2:
+        return False
+    pairs = pl.DataFrame({"label": labels, "item": items}).drop_nulls().unique()
+    recurs = pairs["label"].value_counts()["count"] > items.n_unique() / 2
+    return 2 * recurs.sum() > len(recurs) > 1
 
 
 def sentences_as_texts(roles: Roles) -> Roles:

@@ -1,4 +1,4 @@
-"""Self-paced reading and Maze results from Ibex and PCIbex.
+"""Self-paced reading, Maze and judgment results from Ibex and PCIbex.
 
 A line starts with the time of reception, an address hash, the controller, the item's number in the
 script, the element, the label and the Latin-square group. The controller's own fields follow:
@@ -6,6 +6,8 @@ script, the element, the label and the Latin-square group. The controller's own 
     DashedSentence   word number from 1, word, time, line break, sentence
     Maze             word number from 0, word, foil, side, yes or no, time, sentence[, total time]
     Question         question, answer, 1 if right, time
+    AcceptabilityJudgment   the sentence, and on the next line the fields of a Question
+    Form             field name, value
 
 PCIbex has the element's type and name before the first two of these, and the event's time and all
 logged columns after them. Lines are in the order of presentation.
@@ -13,6 +15,7 @@ logged columns after them. Lines are in the order of presentation.
 
 import re
 from collections import Counter
+from collections.abc import Collection
 
 from featurestore.errors import FeaturestoreError
 from featurestore.readers.experiments.ibex_lines import Line, ibex_lines
@@ -25,6 +28,7 @@ from featurestore.readers.experiments.results import (
     is_time,
     warn_of_open_end,
     whole_number,
+    without_markup,
 )
 
 _COMMON_FIELDS = 7
@@ -34,20 +38,23 @@ _RIGHT_ANSWER = re.compile(r"(correct|right|expected)[_ ]?(answer|key|response|c
 _RESPONSES = ("PressedKey", "Selection", "Choice")  # of PCIbex's Key, Selector and Scale
 
 
-def parse_ibex(text: str, name: str) -> Experiment:
-    """The words, with `label`, `group`, logged columns, and when the results were `submitted`."""
+def parse_ibex(text: str, name: str, wanted: Collection[str] = ()) -> Experiment:
+    """The words, with `label`, `group`, logged columns, and when the results were `submitted`.
+
+    Forms hold names and addresses, so only the `wanted` fields and labels of questions are kept.
+    """
     lines = list(ibex_lines(text))
     results = _Results(Recorder(name, len(text)), {_right_answer(line) for line in lines})
     for line in lines:
         results.add(line)
     if not results.recorder.rows:
         raise FeaturestoreError(
-            f"{name} holds Ibex results, but no times from DashedSentence or Maze. In PCIbex, "
-            "the controller needs .log() to record them."
+            f"{name} holds Ibex results, but no times from DashedSentence or Maze, and no "
+            "judgments. In PCIbex, the controller needs .log() to record them."
         )
     results.check_end()
     warn_of_open_end(text, name)
-    return results.finish()
+    return results.finish({field.lower() for field in wanted})
 
 
 class _Results:
@@ -56,6 +63,7 @@ class _Results:
         self.choices = choices  # any other response, such as the space bar, answers no question
         self.sessions: dict[tuple[str, str], str] = {}
         self.in_one_second: Counter[str] = Counter()
+        self.told: dict[str, Cells] = {}  # what each session says of its reader
         self.last_word: int | None = None  # the last line, if it was a word's
         self.unshown: list[str | None] = []  # the rest of each sentence, where the lines spell it
 
@@ -91,7 +99,10 @@ class _Results:
 
     def _add_controller(self, line: Line, kind: str, own: list[str], logged: Cells) -> None:
         fields, number = line.fields, whole_number(own[0])
-        place = (self._session(fields), fields[3])
+        place, label, group = (self._session(fields), fields[3]), fields[5], _value(fields[6])
+        if kind.endswith(("Form", "Question")) and own[1:]:
+            told = self.told.setdefault(place[0], {})
+            told[own[0] if kind.endswith("Form") else label] = _value(own[1])
         if kind.endswith("Question") or (
             _is_answer(own[2:]) and not (number is not None and _is_word(own[2:]))
         ):
@@ -107,12 +118,14 @@ class _Results:
                 cells["time_to_correct_ms"] = own[7]
         elif number is not None and _is_word(own[2:]):
             cells, sentence = {"rt": own[2]}, "".join(own[4:5])
+        elif kind.rpartition("-")[2] == "AcceptabilityJudgment" and not any(own[1:]):
+            number, sentence, cells = 1, without_markup(own[0]), {}
+            own = [own[0], sentence]
         elif kind.endswith(("DashedSentence", "Maze")) and not _is_speeded(line, own):
             fault = "this line lacks its word number or its reading time"
             raise self.recorder.damaged(line.number, fault)
         else:
             return
-        label, group = fields[5], _value(fields[6])
         cells |= {"word": own[1], "submitted": place[0], "label": label}
         cells["group"] = group or logged.get("group")
         self.recorder.word(
@@ -127,13 +140,15 @@ class _Results:
         if self.last_word and self.unshown[-1] and not any(self.unshown[:-1]):
             raise self.recorder.damaged(self.last_word, "the file ends in the middle of a sentence")
 
-    def finish(self) -> Experiment:
+    def finish(self, wanted: Collection[str]) -> Experiment:
         recorder = self.recorder
         grouped = any(design["item"] for design in recorder.design)
         for row, design in zip(recorder.rows, recorder.design, strict=True):
             # A filler's number in the script must not pass for the group with that number.
             number = str(row["trial"]).partition("-")[0]
             design["item"] = design["item"] or (f"{row['label']}-{number}" if grouped else number)
+            told = self.told.get(str(row["submitted"]), {}) if wanted else {}
+            row.update({field: told[field] for field in told if field.lower() in wanted} | row)
         return recorder.finish()
 
 

@@ -5,7 +5,6 @@ that show each word with a keyboard plugin have a row a word, among instructions
 """
 
 import ast
-import html
 import json
 import re
 import warnings
@@ -20,6 +19,7 @@ from featurestore.readers.experiments.results import (
     Experiment,
     Recorder,
     whole_number,
+    without_markup,
 )
 from featurestore.readers.table import Table
 
@@ -33,7 +33,6 @@ _MACHINERY = {"trial_index", "time_elapsed", "internal_node_id", "plugin_version
 _MACHINERY |= {"response", "key_press", "results", "rt_total", "ip", *_WORDS, *_TIMES, *_NUMBERS}
 _MAZE_LISTS = ("words", "distractors", "cumrt", "order")
 _LONGEST_SCREEN = 10_000  # characters
-_TAG = re.compile(r"<[^<>]*>")
 _MASK = re.compile(r"[^\w-]{0,3}(_+|-{2,}+)\W{0,3}|\+")
 
 
@@ -183,7 +182,7 @@ def _single(row: Cells, named: bool, earlier: str) -> list[Cells]:
 
 def _visible(stimulus: str | None) -> str:
     """The words on a screen, without markup, the mask of a moving window or a fixation cross."""
-    words = html.unescape(_TAG.sub(" ", stimulus or "")).split()
+    words = without_markup(stimulus or "").split()
     shown = [word for word in words if not _MASK.fullmatch(word)]
     # Among masks of dashes, a lone one hides a word of one letter.
     if any(word.startswith("--") for word in words):

@@ -39,6 +39,11 @@ def parse_linger(text: str, name: str) -> Experiment:
     if not any(design["region"] for design in recorder.design):
         for row, design in zip(recorder.rows, recorder.design, strict=True):
             design["region"] = row["word_no"]
+    pairs = list(zip(recorder.rows, recorder.design, strict=True))
+    items = {(row["experiment"], design["item"]) for row, design in pairs}
+    if len({item for _, item in items}) < len(items):  # each experiment counts from 1
+        for row, design in pairs:
+            design["item"] = f"{row['experiment']}_{design['item']}"
     return recorder.finish()
 
 

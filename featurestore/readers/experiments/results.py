@@ -1,10 +1,11 @@
 """What all self-paced results come to: timed words in trials, and answers to questions."""
 
+import html
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +18,8 @@ Cells = dict[str, str | None]
 
 NO_VALUE = frozenset({"", "none", "null", "nan", "na", "undefined"})
 TRUTH = {"1": 1, "true": 1, "0": 0, "false": 0}
+_TAG = re.compile(r"<[^<>]*>")
+_INLINE_TAG = re.compile(r"</?(b|i|u|em|strong)>", re.IGNORECASE)
 _TIME = re.compile(r"-?[0-9]{1,15}([.,][0-9]*)?")
 _WHOLE_NUMBER = re.compile(r"([0-9]{1,9})([.,]0+)?")
 
@@ -38,11 +41,27 @@ class Experiment(Table):
     """Each row's item, condition, region and trial_no, as far as the software itself knows them."""
     answers: Sequence[Answer] = ()
 
+    def without(self, rows: Any) -> Self:
+        """An answer goes with the last word before it."""
+        kept = np.setdiff1d(np.arange(len(self)), rows).tolist()
+        new = {old: row for row, old in enumerate(kept)}
+        return replace(
+            super().without(rows),
+            design={name: [cells[row] for row in kept] for name, cells in self.design.items()},
+            answers=[each._replace(row=new[each.row]) for each in self.answers if each.row in new],
+        )
+
 
 def whole_number(cell: str | None) -> int | None:
     """The number in `3`, or in a spreadsheet's `3.0`."""
     found = _WHOLE_NUMBER.fullmatch(cell or "")
     return int(found[1]) if found else None
+
+
+def without_markup(screen: str) -> str:
+    """What a browser shows of some HTML."""
+    text = _INLINE_TAG.sub("", screen)
+    return " ".join(html.unescape(_TAG.sub(" ", text)).split())
 
 
 def is_time(cell: str) -> bool:
@@ -74,7 +93,7 @@ class Recorder:
     def word(
         self, line: int, place: tuple[str, str, int], cells: Cells, **design: str | None
     ) -> None:
-        """`place` is the session, the trial, and the word's number from 1. `cells` has `rt`."""
+        """`place` is the session, the trial, and the word's number from 1. `cells` has any `rt`."""
         session, trial, number = place
         due = self._last[2] + 1 if self._last[:2] == (session, trial) else 1
         if number not in (1, due):
@@ -84,7 +103,7 @@ class Recorder:
         self._sentences[session, trial] += number == 1
         if (nth := self._sentences[session, trial]) > 1:
             trial = f"{trial}-{nth}"
-        if self._time(line, cells["rt"]) is None:
+        if "rt" in cells and self._time(line, cells["rt"]) is None:
             self._untimed.append(line)
             cells = cells | {"rt": None}
         self.rows.append(cells | {"trial": trial, "word_no": str(number)})
@@ -118,20 +137,26 @@ class Recorder:
         return time if time > 0 else None
 
     def finish(self) -> Experiment:
-        """The table. A trial's `correct` is 1 if all of its answers were right."""
+        """The table. A trial's `correct` is 1 if all of its answers were right.
+
+        Its `rating` is a number that was given to a question with no right answer.
+        """
         if self._untimed:
             warn(
                 f"{self.name}: {len(self._untimed):,} reading time(s) are missing, zero or "
                 f"negative, and are stored as NULL. The first is on line {self._untimed[0]}."
             )
-        marks: dict[int, int] = {}
-        for answer in self._answers:
-            if answer.on_text and answer.correct is not None:
-                marks[answer.row] = min(answer.correct, marks.get(answer.row, 1))
-        for last, mark in marks.items():
+        marks: dict[int, Cells] = {}
+        for answer in (answer for answer in self._answers if answer.on_text):
+            own = marks.setdefault(answer.row, {})
+            if answer.correct is not None:
+                own["correct"] = min(str(answer.correct), own.get("correct") or "1")
+            elif whole_number(answer.answer) is not None:  # of two scales, neither is the rating
+                own["rating"] = None if "rating" in own else answer.answer
+        for last, own in marks.items():
             first = last - int(self.rows[last]["word_no"] or 1) + 1
             for row in self.rows[first : last + 1]:
-                row.setdefault("correct", str(mark))
+                row.update(own | row)
         try:
             cells = pa.table({h: pa.array(c, pa.string()) for h, c in _columns(self.rows).items()})
         except UnicodeEncodeError:

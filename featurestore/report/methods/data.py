@@ -1,6 +1,6 @@
 """The accounts of a corpus's data: its texts, fixations, readings and cloze answers."""
 
-from featurestore.ingest.exclusion_rules import ACCURACY, TRIM
+from featurestore.ingest.exclusion_rules import ACCURACY, TRIM, WHOLE_ROW, is_trim
 from featurestore.presentation.wording import (
     Account,
     counted,
@@ -80,8 +80,10 @@ def _exclusions(connection: Connection, corpus: str, rows: int) -> list[str]:
     if not rules:
         return ["The corpus has no exclusion rule, though an analysis may leave rows out."]
     listed = (
-        f"{_rule(row['rule'])}{' in ' + files_named(row['sources']) if row['sources'] else ''} "
-        f"({row['n_rows']:,})"
+        _rule(row["rule"].removesuffix(WHOLE_ROW))
+        + (f" in {files_named(row['sources'])}" if row["sources"] else "")
+        + f" ({row['n_rows']:,}"
+        + (f", which lose only their {row['blanks']})" if row["blanks"] else ")")
         for row in rules
     )
     excluded = sum(row["n_rows"] for row in rules)
@@ -92,7 +94,7 @@ def _exclusions(connection: Connection, corpus: str, rows: int) -> list[str]:
         )
     """
     lost = scalar(connection, query)
-    trims = sum(bool(TRIM.fullmatch(row["rule"])) for row in rules)
+    trims = sum(is_trim(row["rule"]) for row in rules)
     return [
         f"Rules excluded {counted(excluded, 'row')} ({excluded / max(rows, 1):.1%}): "
         f"{'; '.join(listed)}.",

@@ -57,7 +57,7 @@ def _tests(request: Request, sample: Sample, model: Model, fit: Fit) -> dict[str
     """What --anova and --means add to a model."""
     found: dict[str, Any] = {"anova": type_three(model, fit, sample)} if request.anova else {}
     if wanted := [means for means in request.wanted_means if means.apply_to(model.formula)]:
-        found |= marginal_means(wanted, model, fit, sample)
+        found |= marginal_means(wanted, model, fit, sample, request.adjust == "tukey")
         if any(np.isnan(mean["estimate"]) for mean in found["means"]):
             warn(f'In "{model.formula.text}", some means can\'t be estimated: a cell has no rows.')
     return found
@@ -77,6 +77,7 @@ def describe_sample(request: Request, sample: Sample) -> dict[str, Any]:
     """The rows, and all that was done to them."""
     results: dict[str, Any] = {
         "rows": sample.rows,
+        "unit": sample.unit,
         "left_out": sample.left_out,
         "family": request.family,
         "method": "REML" if request.reml else request.distribution.method,

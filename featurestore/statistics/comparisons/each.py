@@ -1,6 +1,7 @@
 """`--each`: the same comparison on the rows of each level of a column."""
 
 from collections import Counter
+from typing import Any
 
 import numpy as np
 
@@ -42,14 +43,21 @@ def run_each(request: Request, source: Dataset) -> Comparison:
         raise FeaturestoreError(failures[0])
     for failure in failures:
         warn(failure)
-    groups = [part.results for part in parts.values()]
+    return side_by_side(request, name, parts, dict(+left_out), warnings + failures)
+
+
+def side_by_side(
+    request: Request,
+    each: str,
+    parts: dict[str, Comparison],
+    left_out: dict[str, int],
+    warnings: list[str],
+) -> Comparison:
+    """Comparisons as one, whose tables have a column `each` with the parts' names."""
+    groups = [part.results | {"level": level} for level, part in parts.items()]
     shared = ("family", "method", "skipped", "centered", "where", "weights")
-    results = {
-        "rows": sum(group["rows"] for group in groups),
-        "left_out": dict(+left_out),
-        **{key: groups[0][key] for key in shared},
-        "each": name,
-        "groups": groups,
-        "warnings": warnings + failures,
-    }
+    rows = sum(part.results["rows"] for part in parts.values())
+    results: dict[str, Any] = {"rows": rows, "left_out": left_out}
+    results |= {key: groups[0][key] for key in shared}
+    results |= {"each": each, "groups": groups, "warnings": warnings}
     return Comparison(results, request.settings, groups=parts)

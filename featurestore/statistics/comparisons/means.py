@@ -149,7 +149,7 @@ def _tukey(contrast: Contrast, means: int) -> float:
 
 
 def marginal_means(
-    wanted: Sequence[Means], model: Model, fit: Fit, sample: Sample
+    wanted: Sequence[Means], model: Model, fit: Fit, sample: Sample, adjusted: bool
 ) -> dict[str, list[Row]]:
     """The `means` and `contrasts` of a model. Other factors' levels count equally."""
     grid = _Grid(model, fit, sample)
@@ -176,7 +176,10 @@ def marginal_means(
                     place
                     | {"contrast": f"{_label(means.of, first)} - {_label(means.of, second)}"}
                     | vars(contrast)
-                    | {"t": contrast.t, "p": _tukey(contrast, len(cells))}
-                    | {"adjustment": "Tukey" if len(cells) > 2 else "none"}
+                    | {
+                        "t": contrast.t,
+                        "p": _tukey(contrast, len(cells)) if adjusted else contrast.p,
+                    }
+                    | {"adjustment": "Tukey" if adjusted and len(cells) > 2 else "none"}
                 )
     return found

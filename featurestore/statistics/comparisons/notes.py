@@ -7,6 +7,7 @@ from featurestore.presentation.result import Result
 from featurestore.presentation.wording import counted
 from featurestore.statistics.comparisons.tables import groups_of
 from featurestore.statistics.families import family_named
+from featurestore.statistics.sources.row_notes import what_a_row_is
 
 _METHODS = {"ML": "maximum likelihood", "REML": "REML", "Laplace": "the Laplace approximation"}
 
@@ -43,13 +44,13 @@ def _coding(name: str, coding: Mapping[str, Any]) -> str:
             f"{column}: " + ", ".join(f"{k} {v:.4g}" for k, v in zip(levels, values, strict=True))
             for column, values in coding["columns"].items()
         )
-        return f"{name} has the contrasts stored in its file ({'; '.join(columns)})."
+        return f"{name} has its stored contrasts ({'; '.join(columns)})."
     return f"{name} has {kind} contrasts, over {', '.join(levels) or 'its levels'}."
 
 
 def settings_notes(results: Mapping[str, Any]) -> list[str]:
     """What was done to the rows and columns before any fit."""
-    notes = [_coding(*pair) for pair in results["codings"].items()]
+    notes = what_a_row_is(results) + [_coding(*pair) for pair in results["codings"].items()]
     notes += family_named(results["family"]).notes(results)
     if where := results.get("where"):
         notes.append(f"Only rows where {where} are used.")

@@ -37,7 +37,7 @@ class Origin(OnCorpus):
         from featurestore.readers.tables import read_table
 
         if self.corpus or self.name:
-            raise _for_a_store("--corpus" if self.corpus else "--name")
+            raise for_a_store("--corpus" if self.corpus else "--name")
         return read_table(table, **self._table_options())
 
     def _table_options(self) -> dict[str, Any]:
@@ -52,7 +52,7 @@ class Origin(OnCorpus):
             return get_corpus(connection, self.corpus).corpus
 
 
-def _for_a_store(flag: str) -> FeaturestoreError:
+def for_a_store(flag: str) -> FeaturestoreError:
     return FeaturestoreError(f"{flag} is for a store, and --table needs none. Leave one out.")
 
 
@@ -68,13 +68,14 @@ def model_rows(request: Request, origin: Origin, kind: str) -> tuple[Dataset, "S
             where=request.where,
             across_sentences=request.across_sentences,
             response=list(columns_in(request.formulas[0].response)),
+            unit=request.unit,
         )
         return rows.source, rows
 
     from featurestore.statistics.sources.table_source import table_source
 
-    if request.across_sentences:
-        raise _for_a_store("--across-sentences")
+    if request.across_sentences or request.unit:
+        raise for_a_store("--unit" if request.unit else "--across-sentences")
     cells = origin.cells(origin.table)
     if request.folds and request.fold_by == "text_id" and "text_id" not in cells.columns:
         raise FeaturestoreError(

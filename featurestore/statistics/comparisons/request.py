@@ -6,10 +6,10 @@ from functools import cached_property
 from typing import Annotated, Any
 
 from featurestore.errors import FeaturestoreError, choose
-from featurestore.options import Option
+from featurestore.options import Option, Unit
 from featurestore.statistics.comparisons.means import Means
 from featurestore.statistics.families import NAMES, Family, family_named
-from featurestore.statistics.formula.syntax import Call, Chain, Name, Node, children, parse
+from featurestore.statistics.formula.syntax import Call, Chain, Name, Node, children, entries, parse
 from featurestore.statistics.formula.terms import Formula, Term, parse_formula, parse_group
 from featurestore.statistics.formula.values import columns_in
 from featurestore.statistics.sources.sample import Dataset, Sample, select_sample
@@ -43,6 +43,7 @@ class ModelOptions:
         str, Option("Skipped words have no duration: drop them, or count them as zero.")
     ] = "drop"
     across_sentences: Annotated[bool, Option("Let _prev and _next run through the text.")] = False
+    unit: Unit = None
     seed: Annotated[int, Option("For whatever is drawn at random.")] = 0
 
     @property
@@ -59,6 +60,10 @@ class Request(ModelOptions):
         Option("Terms to add to the baseline. Each use is one model.", parse=list[str]),
     ] = ()
     _: KW_ONLY
+    responses: Annotated[
+        str | Sequence[str],
+        Option("Fit the models to each of these, in place of the baseline's own.", "--response"),
+    ] = ()
     baseline_name: str = "baseline"
     reml: Annotated[bool, Option("Estimate by REML, not ML.")] = False
     anova: Annotated[bool, Option("Also test whole terms, by type III F tests.")] = False
@@ -66,6 +71,7 @@ class Request(ModelOptions):
         str | Sequence[str],
         Option('Marginal means and their contrasts: "a", "a*b", or "a|b" for a within b.'),
     ] = ()
+    adjust: Annotated[str, Option("The p of those contrasts: tukey, or none.")] = "tukey"
     each: Annotated[
         str | None, Option("Run the comparison in each level of this column, such as language.")
     ] = None
@@ -81,6 +87,9 @@ class Request(ModelOptions):
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "family", choose("family", self.family, NAMES))
+        object.__setattr__(self, "adjust", choose("adjustment", self.adjust, ("tukey", "none")))
+        if responses := entries(self.responses):
+            object.__setattr__(self, "baseline", self.baseline_of(responses[0]))
         if not self.distribution.has_residual_variance and (self.reml or self.residual_on):
             flag = "--reml" if self.reml else "--residual-on"
             raise FeaturestoreError(f"{flag} is for Gaussian models. Leave it out.")
@@ -97,6 +106,9 @@ class Request(ModelOptions):
                     f'--means "{means.text}" names a column that is not among the fixed effects. '
                     "Add it to the formula, or check its spelling."
                 )
+
+    def baseline_of(self, response: str) -> str:
+        return f"{response} ~ {self.baseline.partition('~')[2].strip() or self.baseline}"
 
     @cached_property
     def rivals(self) -> dict[str, str]:

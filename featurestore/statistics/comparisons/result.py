@@ -10,7 +10,7 @@ from featurestore.statistics.comparisons.models import Model
 from featurestore.statistics.comparisons.notes import fitted_rows, fitting, footnotes
 from featurestore.statistics.comparisons.tables import comparison_tables, groups_of
 from featurestore.statistics.mixed.fit import Fit
-from featurestore.statistics.sources.filters import rows_left_out
+from featurestore.statistics.sources.row_notes import rows_left_out
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

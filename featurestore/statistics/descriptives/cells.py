@@ -8,9 +8,11 @@ VALUE = pl.col("value")
 
 
 def cell_means(observed: pl.DataFrame, factors: Sequence[str]) -> pl.DataFrame:
-    """`n`, `mean` and `se` of the column `value`, taking each row as independent."""
+    """`n`, `mean`, `sd` and `se` of the column `value`, taking each row as independent."""
     cells = observed.group_by(factors).agg(n=pl.len(), mean=VALUE.mean(), sd=VALUE.std())
-    return cells.select(*factors, "n", "mean", se=pl.col("sd") / pl.col("n").sqrt()).sort(factors)
+    return cells.select(*factors, "n", "mean", "sd", se=pl.col("sd") / pl.col("n").sqrt()).sort(
+        factors
+    )
 
 
 def within_means(observed: pl.DataFrame, factors: Sequence[str]) -> tuple[pl.DataFrame, int]:

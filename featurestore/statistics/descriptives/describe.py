@@ -1,10 +1,10 @@
 """`describe`: means and errors by condition, from a corpus or a table, and their plot."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Annotated, Any
 
 from featurestore import limits
-from featurestore.errors import FeaturestoreError
+from featurestore.errors import FeaturestoreError, choose
 from featurestore.options import Option, PathLike, takes
 from featurestore.presentation.citations import cite
 from featurestore.presentation.figures import format_of, save_figure
@@ -12,10 +12,10 @@ from featurestore.presentation.result import Result, ResultTable
 from featurestore.presentation.wording import counted, holding
 from featurestore.progress import note, recorded_warnings
 from featurestore.statistics.comparisons.origin import Origin
-from featurestore.statistics.descriptives.description import description
+from featurestore.statistics.descriptives.description import description, side_by_side
 from featurestore.statistics.descriptives.observations import store_observations, table_observations
 from featurestore.statistics.descriptives.request import Describing
-from featurestore.statistics.sources.filters import rows_left_out
+from featurestore.statistics.sources.row_notes import rows_left_out, what_a_row_is
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, kw_only=True)
 class DescribeOptions(Origin, Describing):
     plot: Annotated[PathLike | None, Option("Draw the cells in a .png, .svg or .pdf.")] = None
+    x: Annotated[str | None, Option("The factor along the plot's x axis.")] = None
+    panels: Annotated[str | None, Option("A factor with a panel for each level.")] = None
 
 
 class Description(Result):
@@ -39,19 +41,30 @@ class Description(Result):
         return [ResultTable("cells", title, rows, shown=shown, digits=digits)]
 
     @property
+    def parts(self) -> list[dict[str, Any]]:
+        """The rows behind each measure."""
+        return self.results.get("measures") or [self.results]
+
+    @property
     def lead(self) -> list[str]:
-        results, left_out, within = self.results, self.results["left_out"], self.results["within"]
-        what = f"{results['combined']}s over words" if results["combined"] else "rows"
-        return [
-            f"{results['measure']} in {results['rows']:,} {what}{self.of_corpus}; "
-            f"{sum(left_out.values()):,} rows left out.",
-            *(f"  {count:>9,}  {reason}" for reason, count in left_out.items()),
-            *holding({f"Means of each {within}'s means, with Cousineau-Morey errors.": within}),
-        ]
+        lines, within = [], self.results["within"]
+        for part in self.parts:
+            what = f"{part['combined']}s over words" if part["combined"] else "rows"
+            lines.append(
+                f"{part['measure']} in {part['rows']:,} {what}{self.of_corpus}; "
+                f"{sum(part['left_out'].values()):,} rows left out."
+            )
+            lines += [f"  {count:>9,}  {reason}" for reason, count in part["left_out"].items()]
+        lines += dict.fromkeys(said for part in self.parts for said in what_a_row_is(part))
+        normed = f"Means and SDs of each {within}'s means, with Cousineau-Morey errors."
+        return lines + holding({normed: within})
 
     @property
     def methods(self) -> list[str]:
-        settings, combined = self.settings, self.results["combined"]
+        return [sentence for part in self.parts for sentence in self._methods_of(part)]
+
+    def _methods_of(self, part: dict[str, Any]) -> list[str]:
+        settings, combined = self.settings, part["combined"]
         within = settings["within"]
         clauses = {
             f" in the rows where {settings['where']}": settings["where"],
@@ -61,7 +74,7 @@ class Description(Result):
             f" by {' and '.join(settings['by'])}": settings["by"],
             f", first for each {within}": within,
         }
-        values = counted(self.results["rows"], "value")
+        values = counted(part["rows"], "value")
         errors = f"Standard errors treat the {values} as independent."
         if within:
             errors = (
@@ -69,9 +82,10 @@ class Description(Result):
                 f"{cite('cousineau2005')} and corrected {cite('morey2008')}."
             )
         return [
-            f"In {self.name}, {settings['measure']}{''.join(holding(clauses))}.",
+            f"In {self.name}, {part['measure']}{''.join(holding(clauses))}.",
+            *what_a_row_is(part),
             errors,
-            *rows_left_out(self.results, settings),
+            *rows_left_out(part, settings),
         ]
 
     def draw(self) -> dict[str, "Figure"]:
@@ -83,19 +97,29 @@ class Description(Result):
 @takes(DescribeOptions)
 @recorded_warnings()
 def describe(options: DescribeOptions) -> Description:
-    """The number, mean and standard error of a measure in each combination of some factors.
+    """The number, mean, SD and standard error of measures in each combination of some factors.
 
     On a corpus, the run is stored under `name`.
     """
     if options.plot:
         format_of(options.plot)
-    if options.table is None:
-        observed, rows = store_observations(options, options.corpus_for("describe"), options.db)
-    else:
-        observed, rows = table_observations(options, options.cells(options.table)), None
-    result = Description(description(options, observed), options.settings)
+    cells = None if options.table is None else options.cells(options.table)
+    parts, features, rows = [], dict[str, str](), None
+    for request in (replace(options, measure=measure) for measure in options.measures):
+        if cells is None:
+            observed, rows = store_observations(request, options.corpus_for("describe"), options.db)
+            features |= rows.inputs["features"]
+        else:
+            observed = table_observations(request, cells)
+        parts.append(description(request, observed))
+    results = side_by_side(parts) if parts[1:] else parts[0]
+    for key, name in {"x": options.x, "panels": options.panels}.items():
+        results[key] = name and choose(f"factor for --{key}", name, results["levels"])
+    if results["x"] and results["x"] == results["panels"]:
+        raise FeaturestoreError("--x and --panels name the same factor. Change one.")
+    result = Description(results, options.settings)
     if rows:
-        result.keep(options.db, rows.corpus, options.name, rows.inputs)
+        result.keep(options.db, rows.corpus, options.name, rows.inputs | {"features": features})
     if options.plot:
         if not result.figures:
             raise FeaturestoreError(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from featurestore.progress import warn
 from featurestore.statistics.descriptives.cells import cell_means, within_means
 from featurestore.statistics.descriptives.observations import Observations
 from featurestore.statistics.descriptives.regions import WORDS, labels
-from featurestore.statistics.descriptives.request import Describing
+from featurestore.statistics.descriptives.request import STATISTICS, Describing
 from featurestore.statistics.formula.factors import Factor
 from featurestore.statistics.formula.terms import Formula, Terms
 from featurestore.statistics.formula.values import Matrix, Value, as_factor
@@ -24,7 +25,7 @@ ALONG = re.compile(r"region|position|word_no|chunk|segment|zone|^roi$", re.IGNOR
 
 def description(request: Describing, observed: Observations) -> dict[str, Any]:
     """What `featurestore describe --json` prints."""
-    formula = Formula(request.measure, request.response, Terms(True, ()), (), ())
+    formula = Formula(request.measures[0], request.response, Terms(True, ()), (), ())
     sample = select_sample(observed.source, [formula], also=request.groups)
     factors = {name: as_factor(sample.values[node]) for name, node in request.factors.items()}
     along = next((name for name in reversed(factors) if ALONG.search(name)), None)
@@ -37,12 +38,12 @@ def description(request: Describing, observed: Observations) -> dict[str, Any]:
     keys = [str(place) for place in range(len(factors))] or ["all"]
     codes = [factor.codes for factor in factors.values()] or [np.zeros(sample.rows, int)]
     frame = pl.DataFrame(dict(zip(keys, codes, strict=True))).with_columns(
-        value=_numbers(request.measure, sample.values[request.response])
+        value=_numbers(request.measures[0], sample.values[request.response])
     )
-    if request.unit is None:
+    if request.repeated is None:
         cells = cell_means(frame, keys)
     else:
-        units = as_factor(sample.values[request.unit])
+        units = as_factor(sample.values[request.repeated])
         cells, incomplete = within_means(frame.with_columns(unit=units.codes), keys)
         if incomplete:
             warn(
@@ -56,19 +57,38 @@ def description(request: Describing, observed: Observations) -> dict[str, Any]:
 
     levels = {name: _typed(factor.levels) for name, factor in factors.items()}
     return {
-        "measure": request.measure,
+        "measure": request.measures[0],
         "within": request.within,
         "combined": observed.combined,
+        "unit": None if observed.combined else sample.unit,
         "rows": sample.rows,
         "left_out": sample.left_out,
         "levels": levels,
         "along": along,
         "cells": [
             {name: levels[name][row[str(place)]] for place, name in enumerate(levels)}
-            | {key: row[key] for key in ("n", "mean", "se")}
+            | {key: row[key] for key in STATISTICS}
             for row in cells.to_dicts()
         ],
         "words": cells["words"].to_list() if along and cells["words"].count() else None,
+    }
+
+
+def side_by_side(parts: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """Descriptions of several measures as one, in which `measure` is the first factor."""
+    levels = {"measure": [part["measure"] for part in parts]}
+    for name in parts[0]["levels"]:
+        fullest = sorted((part["levels"][name] for part in parts), key=len, reverse=True)
+        levels[name] = list(dict.fromkeys(chain(*fullest)))
+    words = [word for part in parts for word in part["words"] or [None] * len(part["cells"])]
+    own = ("measure", "combined", "unit", "rows", "left_out")
+    return {
+        "measure": ", ".join(levels["measure"]),
+        "measures": [{key: part[key] for key in own} for part in parts],
+        **{key: parts[0][key] for key in ("within", "along")},
+        "levels": levels,
+        "cells": [{"measure": part["measure"], **cell} for part in parts for cell in part["cells"]],
+        "words": words if any(words) else None,
     }
 
 

@@ -1,6 +1,6 @@
-"""From a row a word to a row a region."""
+"""`--sum-by`: from a row a word to a row a sum."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -29,20 +29,13 @@ def labels(source: Dataset, variables: Sequence[Node]) -> pl.DataFrame:
     return pl.DataFrame(found)
 
 
-def first_rows(source: Dataset, keys: Sequence[Node]) -> Dataset:
-    """One row for each combination of the keys."""
-    first = labels(source, keys).select(pl.struct(pl.all()).is_first_distinct().arg_true())
-    return _take(source, first.to_series().to_numpy())
-
-
 def combined(
     source: Dataset,
     keys: pl.DataFrame,
     measures: Sequence[str],
-    summed: Collection[str],
     sizes: pl.Series | None = None,
 ) -> Dataset:
-    """One row for each combination of `keys`, with each measure summed, or else averaged.
+    """One row for each combination of `keys`, with each measure summed.
 
     A skipped word adds nothing. If any other has no value, or a group has fewer rows than its
     `sizes`, the whole group is left out: a sum of some of its words would pass for a fast reading.
@@ -60,10 +53,7 @@ def combined(
         pl.col("row").first(),
         pl.col("skipped").all(),
         pl.col("word").str.join(" "),
-        *(
-            pl.when(present.any()).then(column.sum() if name in summed else column.mean())
-            for name, column in zip(measures, map(pl.col, values.columns), strict=True)
-        ),
+        pl.when(present.any()).then(pl.col(values.columns).sum()),
         words=pl.len(),
         whole=(present | pl.col("skipped")).all() & (pl.len() >= pl.col("size").max()),
         any_value=present.any(),

@@ -6,30 +6,20 @@ from functools import cached_property
 from typing import Annotated, Any
 
 from featurestore.errors import FeaturestoreError
-from featurestore.options import Option
-from featurestore.statistics.formula.syntax import Node, parse
+from featurestore.options import Option, Unit
+from featurestore.statistics.formula.syntax import Node, entries, parse
 from featurestore.statistics.formula.values import columns_in
-from featurestore.statistics.sources.filters import names_in
 
-STATISTICS = ("n", "mean", "se")
-
-
-def entries(listed: str | Sequence[str]) -> list[str]:
-    """The columns or expressions of an option that takes several. A comma in brackets stays."""
-    found: list[str] = []
-    for text in [listed] if isinstance(listed, str) else listed:
-        depth = 0
-        for part in text.split(","):
-            found += [f"{found.pop()},{part}" if depth else part]
-            depth += part.count("(") - part.count(")")
-    return list(dict.fromkeys(entry.strip() for entry in found if entry.strip()))
+STATISTICS = ("n", "mean", "sd", "se")
 
 
 @dataclass(frozen=True)
 class Describing:
     """The options that decide the numbers, wherever the rows come from."""
 
-    measure: Annotated[str, Option("A column, or an expression such as log(gaze_ms).")]
+    measure: Annotated[
+        str | Sequence[str], Option("A column, or an expression such as log(gaze_ms); or several.")
+    ]
     by: Annotated[str | Sequence[str], Option("The factors, such as condition,region.")] = ()
     _: KW_ONLY
     within: Annotated[
@@ -41,7 +31,8 @@ class Describing:
         str | Sequence[str],
         Option("First sum the rows of a cell that agree in these columns, such as subject,item."),
     ] = ()
-    per_word: Annotated[bool, Option("Don't sum over the words of a region.")] = False
+    unit: Unit = None
+    per_word: Annotated[bool, Option("The same as --unit word.")] = False
 
     def __post_init__(self) -> None:
         if taken := [name for name in self.factors if name in STATISTICS]:
@@ -50,20 +41,29 @@ class Describing:
             )
         if self.within in self.factors:
             raise FeaturestoreError(f"{self.within} is in both --by and --within. Leave one out.")
-        if self.per_word and self.sum_by:
-            raise FeaturestoreError("--per-word sums nothing, and --sum-by does. Leave one out.")
+        if self.per_word + bool(self.sum_by) + bool(self.unit) > 1:
+            raise FeaturestoreError(
+                "--unit, --per-word and --sum-by each say what a row is. Give one."
+            )
+        if not self.measures or (self.measures[1:] and "measure" in self.factors):
+            raise FeaturestoreError('Give a --measure. With several, no factor can be "measure".')
         self.columns()  # A faulty expression is refused before any data is read.
 
     @cached_property
+    def measures(self) -> list[str]:
+        return entries(self.measure)
+
+    @cached_property
     def response(self) -> Node:
-        return parse(self.measure)
+        """The first of them."""
+        return parse(self.measures[0])
 
     @cached_property
     def factors(self) -> dict[str, Node]:
         return {text.strip("`"): parse(text) for text in entries(self.by)}
 
     @cached_property
-    def unit(self) -> Node | None:
+    def repeated(self) -> Node | None:
         return None if self.within is None else parse(self.within)
 
     @cached_property
@@ -73,17 +73,13 @@ class Describing:
     @property
     def groups(self) -> list[Node]:
         """All that sorts the rows."""
-        return [*self.factors.values(), *filter(None, [self.unit]), *self.trial]
-
-    @property
-    def names_region(self) -> bool:
-        named = [*self.columns(), *names_in(self.where or "")]
-        return "region" in map(str.lower, named)
+        return [*self.factors.values(), *filter(None, [self.repeated]), *self.trial]
 
     @property
     def settings(self) -> dict[str, Any]:
         """As a run records them."""
         given = {each.name: getattr(self, each.name) for each in fields(Describing)}
+        given["measure"] = ", ".join(self.measures)
         return given | {"by": entries(self.by), "sum_by": entries(self.sum_by)}
 
     def columns(self) -> list[str]:

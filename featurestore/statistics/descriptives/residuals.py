@@ -13,23 +13,27 @@ from featurestore.errors import FeaturestoreError
 from featurestore.options import Argument, OnCorpus, Option, takes
 from featurestore.presentation.wording import counted, joined
 from featurestore.progress import warn
+from featurestore.statistics.comparisons.models import Fitter, build_models
 from featurestore.statistics.descriptives.regions import labels
-from featurestore.statistics.descriptives.request import entries
+from featurestore.statistics.families import family_named
 from featurestore.statistics.formula.design import group_codes, model_columns
-from featurestore.statistics.formula.syntax import Name, Node, parse
+from featurestore.statistics.formula.syntax import Name, Node, entries, parse
 from featurestore.statistics.formula.terms import Formula, parse_formula
 from featurestore.statistics.formula.values import columns_in, evaluate
-from featurestore.statistics.sources.filters import names_in
+from featurestore.statistics.mixed.threads import one_thread
 from featurestore.statistics.sources.sample import Dataset, Sample, select_sample
+from featurestore.statistics.sources.store_columns import StoreColumns
 from featurestore.statistics.sources.store_source import store_source
 from featurestore.store import planning
 from featurestore.store.base.columns import split_windowed
+from featurestore.store.base.conditions import names_in
 from featurestore.store.base.connection import column_types
 from featurestore.store.base.quoting import check_name
 from featurestore.store.kinds import Stage, StepKind
 from featurestore.store.reading import read
 from featurestore.store.tables import steps
 from featurestore.store.tables.corpora import get_corpus
+from featurestore.store.tables.definitions import definitions_on
 from featurestore.store.tables.residuals import (
     ROW_KEYS,
     check_residual_name,
@@ -49,25 +53,26 @@ class ResidualOptions(OnCorpus):
     _: KW_ONLY
     name: Annotated[str, Option("The new column of readings.")]
     by: Annotated[
-        str | Sequence[str], Option('One model for each level of these; "" for one in all.')
-    ] = ("reader",)
+        str | Sequence[str] | None,
+        Option('One model for each level of these; "" for one in all. Default: reader.'),
+    ] = None
     where: Annotated[
         str | None, Option("Fit the rows that pass this SQL. The others get no value.")
     ] = None
 
     @cached_property
     def model(self) -> Formula:
-        model = parse_formula(self.formula)
-        if model.random or model.smooths:
-            raise FeaturestoreError(
-                "residualize fits plain linear models, with no random effects or smooths. "
-                "Name the groups with --by, and bend a line with poly(x, 2)."
-            )
-        return model
+        return parse_formula(self.formula)
 
     @cached_property
-    def groups(self) -> tuple[Node, ...]:
-        return tuple(map(parse, entries(self.by)))
+    def groups(self) -> list[str]:
+        if not (self.model.random or self.model.smooths):
+            return entries("reader" if self.by is None else self.by)
+        if entries(self.by or ""):
+            raise FeaturestoreError(
+                "A model with random effects or smooths is fitted to all rows. Leave out --by."
+            )
+        return []
 
 
 def _withdraw(plan: Withdrawal, step: steps.RecordedStep) -> None:
@@ -82,8 +87,9 @@ def _methods(step: steps.RecordedStep) -> list[str]:
     settings, rows = step.settings, counted(step.results["rows"], "row")
     each = f" for each {joined(settings['by'])}" if settings["by"] else ""
     where = f", where {settings['where']}" if settings["where"] else ""
+    method = step.results.get("method", "least squares")
     return [
-        f"{settings['name']} is the residual of {settings['formula']}, fitted by least squares"
+        f"{settings['name']} is the residual of {settings['formula']}, fitted by {method}"
         f"{each} on {rows} that no rule then excluded{where}."
     ]
 
@@ -93,17 +99,22 @@ def _methods(step: steps.RecordedStep) -> list[str]:
 def residualize(options: ResidualOptions) -> steps.Outcome:
     """Add a column to `readings`: each row's residual from its own reader's linear model.
 
-    The models see the rows that no rule excludes.
+    With random effects there is one model of all readers. Excluded rows are not fitted.
     """
     name, model, db = check_name("column", options.name), options.model, options.db
-    used = [c for node in (*model.variables(), *options.groups) for c in columns_in(node)]
+    groups = tuple(map(parse, options.groups))
+    used = [c for node in (*model.variables(), *groups) for c in columns_in(node)]
     with read(db) as connection:
         corpus = get_corpus(connection, options.corpus).corpus
         filtered = names_in(options.where or "")
         check_residual_name(connection, corpus, name, [*used, *filtered])
         stems = {split_windowed(column)[0].lower() for column in (*used, *filtered)}
-        features = sorted(stems & set(map(str.lower, column_types(connection, "token_features"))))
-    settings = {"name": name, "formula": model.text, "by": entries(options.by)}
+        known = StoreColumns(connection, corpus).inputs
+        stems |= {column.name.lower() for stem in stems for column in known.get(stem, ())}
+        defined = {*map(str.lower, column_types(connection, "token_features"))}
+        defined |= definitions_on(connection, corpus).keys()
+        features = sorted(stems & defined)
+    settings = {"name": name, "formula": model.text, "by": options.groups}
     step = planning.plan(
         db,
         residual_step(corpus, name),
@@ -121,9 +132,12 @@ def residualize(options: ResidualOptions) -> steps.Outcome:
 
     names = list(dict.fromkeys([*used, *ROW_KEYS]))
     source = store_source(names, corpus=corpus, db=db, where=options.where).source
-    sample = select_sample(source, [model], also=options.groups)
+    sample = select_sample(source, [model], also=groups)
     rows = source.take(sample.kept)
-    values, models = residuals(model, options.groups, sample, rows)
+    if is_mixed := bool(model.random or model.smooths):
+        values, models = mixed_residuals(model, sample), 1
+    else:
+        values, models = residuals(model, groups, sample, rows)
     fitted = labels(rows, list(map(Name, ROW_KEYS))).with_columns(value=pl.Series(values))
     fitted = fitted.drop_nans("value")
     about = f"The residual of {model.text}"
@@ -131,6 +145,7 @@ def residualize(options: ResidualOptions) -> steps.Outcome:
     with write(db) as connection:
         put_residuals(connection, step, about, str(model.response), fitted.to_arrow())
         results = {"rows": len(fitted), "models": models, "left_out": sample.left_out}
+        results |= {"method": "REML"} if is_mixed else {}
         return steps.record(connection, step, results)
 
 
@@ -163,6 +178,16 @@ def residuals(
     if exact:
         warn(f"{exact:,} groups have no more rows than the model has terms, and get no residuals.")
     return found, len(members) - exact
+
+
+def mixed_residuals(formula: Formula, sample: Sample) -> Floats:
+    """y − Xb − Zu by REML, as `resid` gives them for `lmer`."""
+    [model] = build_models([formula], sample, family_named("gaussian"))
+    with one_thread():
+        fit = Fitter([model]).fit(model, reml=True)
+    if not fit.converged:
+        warn("The fit did not converge, so its residuals may be off. Use fewer random effects.")
+    return model.response - model.predict(fit)[0]
 
 
 def _numbers(variable: Node, rows: Dataset) -> Floats:

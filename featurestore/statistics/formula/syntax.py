@@ -1,6 +1,7 @@
 """The text of a formula as a tree, with R's precedence, and a tree back as R would print it."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NoReturn
 
@@ -186,3 +187,14 @@ def parse(text: str) -> Node:
             f"{limits.FORMULA_CHARACTERS:,}. Use fewer terms or shorter names."
         )
     return _Parser(text).whole()
+
+
+def entries(listed: str | Sequence[str]) -> list[str]:
+    """The columns or expressions of an option that takes several. A comma in brackets stays."""
+    found: list[str] = []
+    for text in [listed] if isinstance(listed, str) else listed:
+        depth = 0
+        for part in text.split(","):
+            found += [f"{found.pop()},{part}" if depth else part]
+            depth += part.count("(") - part.count(")")
+    return list(dict.fromkeys(entry.strip() for entry in found if entry.strip()))

@@ -124,9 +124,17 @@ def _cbind(successes: Any, failures: Any) -> Matrix:
     return Matrix(("1", "2"), np.column_stack([_column(successes), _column(failures)]))
 
 
-def _ifelse(test: Any, yes: Any, no: Any) -> Floats:
+def _ifelse(test: Any, yes: Any, no: Any) -> Column:
     truth = _column(test)
-    return np.where(np.isnan(truth), np.nan, np.where(truth != 0, _numbers(yes), _numbers(no)))
+    if not any(isinstance(x, str) or (isinstance(x, Factor) and not x.logical) for x in (yes, no)):
+        return np.where(np.isnan(truth), np.nan, np.where(truth != 0, _numbers(yes), _numbers(no)))
+    sides = [
+        as_factor(x) if isinstance(x, Factor) or np.ndim(x) else Factor(np.array([0]), (_label(x),))
+        for x in (yes, no)
+    ]
+    labels = list(dict.fromkeys(level for side in sides for level in side.levels))
+    codes = np.where(truth != 0, *(side.reordered(labels).codes for side in sides))
+    return Factor.of_labels(np.where(np.isnan(truth), -1, codes), labels)
 
 
 def _is_missing(x: Any) -> Factor:

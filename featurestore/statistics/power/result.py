@@ -7,7 +7,7 @@ from featurestore.presentation.figures import figure
 from featurestore.presentation.result import Result, ResultTable
 from featurestore.statistics.comparisons.notes import fitted_rows, fitting, settings_notes
 from featurestore.statistics.comparisons.tables import caution, marked
-from featurestore.statistics.sources.filters import rows_left_out
+from featurestore.statistics.sources.row_notes import rows_left_out
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

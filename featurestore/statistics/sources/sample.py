@@ -1,6 +1,6 @@
 """The rows that every model of a comparison is fitted on, and why the others are left out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -22,8 +22,6 @@ from featurestore.statistics.formula.values import (
 )
 
 SKIP_POLICIES = ("drop", "zero")
-# Either flag explains why a duration is missing.
-SKIP_FLAGS = ("skipped", "never_fixated")
 
 
 @dataclass
@@ -35,6 +33,8 @@ class Dataset:
     left_out: dict[str, int] = field(default_factory=dict)
     skipped: Mask | None = None  # rows whose word was not fixated, at least on the first pass
     required: dict[str, Mask] = field(default_factory=dict)  # rows to keep, by why others aren't
+    factors: Collection[str] = ()  # numbers that are labels, unless a formula computes with them
+    unit: str | None = None  # the level of a corpus that a row is at
 
     def take(self, rows: Integers) -> "Dataset":
         """A part of the rows, with none counted as left out."""
@@ -45,7 +45,7 @@ class Dataset:
             for name, column in self.columns.items()
         }
         skipped = None if self.skipped is None else self.skipped[rows]
-        return Dataset(columns, len(rows), skipped=skipped)
+        return Dataset(columns, len(rows), skipped=skipped, factors=self.factors, unit=self.unit)
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,7 @@ class Sample:
     columns: dict[str, Column]  # the source's
     centres: dict[Node, Floats]  # what --center took off
     weights: Floats | None
+    unit: str | None
 
     @property
     def rows(self) -> int:
@@ -172,6 +173,9 @@ def select_sample(
     for variable, value in values.items():
         if count := leave_out(_missing(value), f"{variable} has no finite value"):
             warn(f"{variable} has no finite value on {count:,} rows, which are left out.")
+    smoothed = {smooth.variable for formula in formulas for smooth in formula.smooths}
+    for variable in predictors.intersection(map(Name, source.factors)) - smoothed:
+        values[variable] = as_factor(values[variable])
     weighing = _weights(weights, values[weights]) if weights else None
     if weighing is not None:
         leave_out(weighing == 0, "its weight is 0")
@@ -201,5 +205,11 @@ def select_sample(
             )
             taken[variable] = _less(value, centres[variable])
     return Sample(
-        taken, kept, left_out, columns, centres, None if weighing is None else weighing[kept]
+        taken,
+        kept,
+        left_out,
+        columns,
+        centres,
+        None if weighing is None else weighing[kept],
+        source.unit,
     )

@@ -1,27 +1,38 @@
-"""The columns of a corpus in the store: features, measures, and their neighbours' values."""
+"""The columns of a corpus in the store, with a row for each value of an analysis's response."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import duckdb
 import numpy as np
 
-from featurestore import limits
-from featurestore.errors import FeaturestoreError, suggestion
+from featurestore.errors import FeaturestoreError
 from featurestore.options import Db
 from featurestore.progress import warn
-from featurestore.statistics.sources import filters
 from featurestore.statistics.sources.arrow_columns import floats, to_column
-from featurestore.statistics.sources.sample import SKIP_FLAGS, Dataset
-from featurestore.store.base.columns import KEYS, split_windowed
+from featurestore.statistics.sources.coding import coded, is_numbered
+from featurestore.statistics.sources.sample import Dataset
+from featurestore.statistics.sources.store_columns import Named, StoreColumns, Unit
+from featurestore.statistics.sources.unit_rows import UnitRows
+from featurestore.store.base import conditions
 from featurestore.store.base.connection import Connection, arrow, column_types
 from featurestore.store.base.quoting import identifier, literal
 from featurestore.store.reading import read
 from featurestore.store.selection import select_features
-from featurestore.store.tables import observations, steps
+from featurestore.store.tables import steps
 from featurestore.store.tables.corpora import Corpus, get_corpus
 from featurestore.store.tables.definitions import definitions_on
+from featurestore.store.tables.levels import KEY_LEVELS, READING, WORD, Extent, Level, keys_of
+from featurestore.store.tables.observations import FLAGS
+from featurestore.store.views.corpus_rows import blanked_by
+from featurestore.store.views.grouping import WHOLE
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+INCOMPLETE = "some of its words have no row"
+_FACTORS = ("reader", "item", "condition", "region")
 
 
 @dataclass(frozen=True)
@@ -29,119 +40,7 @@ class StoreRows:
     source: Dataset
     corpus: Corpus
     inputs: dict[str, Any]  # what the columns meant, and the digests of the data
-
-
-class _Names:
-    """Which relation has each column, by its name in lower case."""
-
-    def __init__(self, connection: Connection, corpus: str) -> None:
-        self.corpus = corpus
-        self.measures = list(observations.reading_columns(connection, corpus, "measure"))
-        self.kept = observations.reading_columns(connection, corpus, "covariate")
-        self.residuals = observations.reading_columns(connection, corpus, "residual")
-        observed = (*self.measures, *self.kept, *self.residuals)
-        self.observed = {name.lower(): name for name in observed}
-        self.keys = {name: name for name in ("reader", "trial", "region_words") if self.measures}
-        self.tokens = {name.lower(): name for name in column_types(connection, "tokens")}
-        self.features = {name.lower(): name for name in column_types(connection, "token_features")}
-
-    def locate(self, name: str) -> tuple[str, str, int] | None:
-        """Where a column is, its stored name, and how many words on it is taken."""
-        for stem, offset in ((name, 0), split_windowed(name)):
-            key = stem.lower()
-            if abs(offset) > limits.WINDOW_WORDS:
-                raise FeaturestoreError(
-                    f"{name} is too far off: the limit is {limits.WINDOW_WORDS} words either side."
-                )
-            if key in self.keys and not offset:
-                return "readings", key, 0
-            for place, names in (
-                ("readings", self.observed),
-                ("tokens", self.tokens),
-                ("features", self.features),
-            ):
-                if key in names:
-                    return place, names[key], offset
-        return None
-
-    def unknown(self, name: str) -> FeaturestoreError:
-        if name.lower() in (*observations.COMMON_MEASURES, *observations.READING_KEYS):
-            hint = f"Its measures are {', '.join(self.measures)}."
-            if not self.measures:
-                hint = "Add its readings with `featurestore ingest readings`."
-        else:
-            known = self.tokens | self.features | self.observed | self.keys
-            hint = (
-                f"{suggestion(name, known.values())} `featurestore features` lists them. "
-                "A column that was given a role has the role's name, such as reader or text_id."
-            )
-        return FeaturestoreError(f'{self.corpus} has no column "{name}". {hint}')
-
-
-def _shifted(value: str, offset: int, partition: str) -> str:
-    """The value that many words on. A row may be missing, so this goes by number, not by row."""
-    if not offset:
-        return value
-    bound = f"{abs(offset)} {'PRECEDING' if offset < 0 else 'FOLLOWING'}"
-    frame = f"ORDER BY word_no RANGE BETWEEN {bound} AND {bound}"
-    return f"first_value({value}) OVER (PARTITION BY {partition} {frame})"
-
-
-def _words(
-    connection: Connection, corpus: str, places: dict[str, tuple[str, str, int]], across: bool
-) -> tuple[str, dict[str, str]]:
-    """A relation with a row a word and the columns that words have, and their definitions."""
-    scope = "text_id" if across else "text_id, sentence_no"
-    features = list({stem: None for place, stem, _ in places.values() if place == "features"})
-    relation, definitions = "tokens", {}
-    if features:
-        selection = select_features(connection, corpus, [f"{name}@0..0" for name in features])
-        definitions = {term.name: term.definition for term in selection.terms}
-        listed = ", ".join(map(identifier, features))
-        relation += f" JOIN (SELECT token_id, {listed} FROM ({selection.query})) USING (token_id)"
-    columns = {key: key for key in KEYS}
-    for name, (place, stem, offset) in places.items():
-        if place != "readings":
-            # Regions sum a feature or average it by its name, so it keeps its stored spelling.
-            value = _shifted(identifier(stem), offset, scope)
-            columns[name] = f"{value} AS {identifier(name if offset else stem)}"
-    query = f"SELECT {', '.join(columns.values())} FROM {relation} WHERE corpus = {literal(corpus)}"
-    return f"({query})", definitions
-
-
-def _readings(
-    connection: Connection,
-    corpus: str,
-    words: str,
-    places: dict[str, tuple[str, str, int]],
-    across: bool,
-) -> str:
-    """The readings of those words, with a reader's own measures on the words around."""
-    scope = "reader, trial, text_id" if across else "reader, trial, text_id, sentence_no"
-    columns = ["*"]
-    for name, (place, stem, offset) in places.items():
-        if place == "readings" and offset:
-            value = f"CASE WHEN excluded_by IS NULL THEN {identifier(stem)} END"
-            columns.append(f"{_shifted(value, offset, scope)} AS {identifier(name)}")
-    rows = observations.readings_query(connection, words, corpus, excluded=True)
-    return f"(SELECT {', '.join(columns)} FROM ({rows}))"
-
-
-def _warn_of_repeats(connection: Connection, rows: str, name: str) -> None:
-    """An answer or a rating stands on every word of its trial, and is still one observation."""
-    query = f"""
-        SELECT count(*), sum(words), bool_and(alike) FROM (
-            SELECT count(*) AS words, min({identifier(name)}) = max({identifier(name)}) AS alike
-            FROM {rows} AND {identifier(name)} IS NOT NULL GROUP BY reader, trial, text_id
-        )
-    """
-    [(trials, words, alike)] = connection.execute(query).fetchall()
-    if alike and words > trials:
-        warn(
-            f"{name} has one value in each trial, so {trials:,} values count as {words:,} "
-            "observations. Long sentences weigh more, and errors and p values can be far too "
-            'small. Keep one row of each trial, as with --where "region = 1".'
-        )
+    unaddable: Sequence[str]  # the named measures of which a sum would mean nothing
 
 
 def store_source(
@@ -151,56 +50,145 @@ def store_source(
     db: Db,
     where: str | None = None,
     across_sentences: bool = False,
-    excluded: bool = False,
     response: Sequence[str] = (),
+    unit: str | Level | None = None,
+    shown: Sequence[str] = (),
+    excluded: bool = False,
 ) -> StoreRows:
-    """The named columns: a row a reading, or a row a word if none of them comes from a reader.
+    """The named columns, on the rows that `Unit.of` chooses for the columns of the `response`.
 
-    With `excluded`, the rows that a rule excludes are kept. `response` is the columns of what is
-    explained, if each row is to be one observation of it.
+    With none, a row is a reading, or a word if no column comes from a reader. Columns that are
+    only `shown` have no say, and may be absent. With `excluded`, no rule takes a row out.
     """
     with read(db) as connection:
         found = get_corpus(connection, corpus)
-        known = _Names(connection, found.corpus)
-        places = {}
-        for name in (*names, *filters.names_in(where or "")):
-            if located := known.locate(name):
-                places[name.lower()] = located
-            elif name in names:
-                raise known.unknown(name)
-        rows, definitions = _words(connection, found.corpus, places, across_sentences)
-        order, skipped, reason = "token_id", "NULL", "NULL"
-        if by_reader := any(place == "readings" for place, _, _ in places.values()):
-            rows = _readings(connection, found.corpus, rows, places, across_sentences)
-            order = "token_id, reader, trial"
-            reason = "NULL" if excluded else "'excluded by the rule ' || excluded_by"
-            skipped = " OR ".join(f"{flag} = 1" for flag in SKIP_FLAGS)
-        if where:
-            test = filters.condition(where, places)
-            reason = f"coalesce({reason}, CASE WHEN {test} THEN NULL ELSE '{filters.REASON}' END)"
-        selected = [f'{identifier(name)} AS "#{index}"' for index, name in enumerate(names)]
-        selected += [f'({skipped})::BOOLEAN AS "#skipped"', f'{reason}::VARCHAR AS "#reason"']
+        columns = StoreColumns(connection, found.corpus)
+        named = {name: columns.named(name) for name in names}
+        tested = {n: each for n in conditions.names_in(where or "") if (each := columns.find(n))}
+        every = {name.lower(): each for name, each in (named | tested).items()}
+        by_reader = columns.need_readings(c for each in every.values() for c in each.inputs)
+        chosen = Unit(READING if by_reader else WORD, False)
+        predictors = [each for name, each in named.items() if name not in response]
+        if isinstance(unit, Level):
+            chosen = Unit(unit, unit.extent is Extent.REGION)
+        elif response:
+            explained = [named[name] for name in response]
+            chosen = Unit.of(columns, explained, predictors, [*tested.values()], unit)
+            _warn_of_repeats(explained, chosen.level)
+        read_too = {name: each for name in shown if (each := columns.find(name))}
+        every |= {name.lower(): each for name, each in read_too.items()}
+        tests = conditions.conjuncts(conditions.condition(where, every)) if where else []
+        rows = UnitRows(columns, every, chosen, tests, across_sentences)
+        inputs = _provenance(connection, rows)
         try:
-            table = arrow(connection, f"SELECT {', '.join(selected)} FROM {rows} ORDER BY {order}")
+            table = _fetched(connection, rows, named, [*named | read_too], excluded)
         except duckdb.Error as error:
             if where is None:
                 raise
-            raise filters.faulty(where, error) from None
-        if by_reader and len(response) == 1 and response[0] in known.kept:
-            _warn_of_repeats(connection, f"{rows} WHERE {reason} IS NULL", response[0])
-        stems = {stem for _, stem, _ in places.values()}
-        if residuals := stems & known.residuals.keys():
-            defined = definitions_on(connection, found.corpus)
-            definitions |= {name: defined[name.lower()]["definition"] for name in residuals}
-        resources = (f"{kind}:{found.corpus}" for kind in steps.CORPUS_DATA)
-        inputs = {"features": definitions, **steps.resource_digests(connection, resources)}
-
+            raise conditions.faulty(where, error) from None
     reasons = table["#reason"].drop_null().value_counts().to_pylist()
     table = table.filter(table["#reason"].is_null())
+    _refuse_what_does_not_combine(table, rows, named)
+    values = {name: to_column(name, table[name]) for name in named | read_too}
+    for coding in columns.rows.defined:
+        own = (n for n in named if named[n].column.name.lower() == coding.name.lower())
+        values |= {name: coded(name, values[name], coding.levels, coding.contrast) for name in own}
     source = Dataset(
-        {name: to_column(name, table[f"#{index}"]) for index, name in enumerate(names)},
+        values,
         table.num_rows,
         {row["values"]: row["counts"] for row in reasons},
-        np.equal(floats(table["#skipped"].combine_chunks()), 1) if by_reader else None,
+        np.equal(floats(table["#skipped"].combine_chunks()), 1) if chosen.level.by_reader else None,
+        factors={n for n in named if n.lower() in _FACTORS and is_numbered(values[n], 2)},
+        unit=Level(chosen.level.extent or Extent(not rows.are_words), chosen.level.by_reader).name,
     )
-    return StoreRows(source, found, inputs)
+    times = [c for each in named.values() for c in each.inputs if c.is_measured]
+    return StoreRows(source, found, inputs, [c.name for c in times if not c.additive])
+
+
+def _fetched(
+    connection: Connection,
+    rows: UnitRows,
+    named: Mapping[str, Named],
+    names: Sequence[str],
+    excluded: bool,
+) -> "pa.Table":
+    """Every row, with the first reason for leaving it out."""
+    relation, level = rows.query(), rows.unit.level
+    has = {name.lower() for name in column_types(connection, relation)}
+    rules = ["excluded_by"]
+    rules += [blanked_by(c.name) for each in named.values() if not each.offset for c in each.inputs]
+    reasons = [f"'excluded by the rule ' || {identifier(r)}" for r in rules if r.lower() in has]
+    reasons = ["NULL"] if excluded else reasons
+    late = [test for test in rows.tests if test not in rows.early_tests]
+    needed = {conditions.REASON: " AND ".join(late)}
+    if WHOLE[1:-1] in has:
+        needed |= {"it is in no region": "region NOTNULL" * (level.extent is Extent.REGION)}
+        needed |= {INCOMPLETE: WHOLE}
+    reasons += [f"CASE WHEN {t} THEN NULL ELSE {literal(r)} END" for r, t in needed.items() if t]
+    skipped = " OR ".join([f"{flag} = 1" for flag in FLAGS if flag in has] or ["NULL"])
+    selected = [f'{identifier(name)} AS "#{index}"' for index, name in enumerate(names)]
+    selected += [f'({skipped})::BOOLEAN AS "#skipped"']
+    selected += [f'coalesce({", ".join(reasons)})::VARCHAR AS "#reason"']
+    selected += [f"{test} AS {identifier(f'#{name}')}" for name, test in rows.unaddable.items()]
+    order = ", ".join(key for key in ("token_id", "reader", "trial") if key in has)
+    once = ""
+    if not level.by_reader and (rows.from_readings or level.extent > Extent.TEXT):
+        # A word's or an item's value counts once, however many read it.
+        keys = [key if key in has else "text_id" for key in keys_of(level)]
+        alike = ", ".join(dict.fromkeys([*keys, *map(identifier, named)]))
+        first = f'PARTITION BY {alike} ORDER BY "#reason" NULLS FIRST, {order}'
+        once = f"QUALIFY row_number() OVER ({first}) = 1"
+    table = arrow(
+        connection, f"SELECT {', '.join(selected)} FROM {relation} {once} ORDER BY {order}"
+    )
+    return table.rename_columns([*names, *table.column_names[len(names) :]])
+
+
+def _provenance(connection: Connection, rows: UnitRows) -> dict[str, Any]:
+    """Selecting the features also warns of those that are stale or sparse."""
+    corpus, definitions = rows.columns.corpus, {}
+    if features := [f"{column.name}@0..0" for column in rows.inputs if column.role == "feature"]:
+        definitions = {
+            t.name: t.definition for t in select_features(connection, corpus, features).terms
+        }
+    others = {c.name for c in rows.inputs if c.role == "residual"}
+    others |= {each.name for each in rows.columns.rows.covariates}
+    others |= {each.name for each in rows.columns.rows.defined if each.expression}
+    used = {c.name.lower() for c in (*rows.inputs, *(each.column for each in rows.named.values()))}
+    if others := {name for name in others if name.lower() in used}:
+        defined = definitions_on(connection, corpus)
+        definitions |= {name: defined[name.lower()]["definition"] for name in sorted(others)}
+    resources = (f"{kind}:{corpus}" for kind in steps.CORPUS_DATA)
+    return {"features": definitions, **steps.resource_digests(connection, resources)}
+
+
+def _warn_of_repeats(response: Sequence[Named], unit: Level) -> None:
+    level = Level.of_all(each.column.level for each in response)
+    if level.extent > unit.extent and level.extent >= Extent.TEXT:
+        warn(
+            f"{response[0].column.name} has one value for each {level.name}, and a row here is one "
+            f"{unit.name}. Each counts many times, so errors and p values can be far too small."
+        )
+
+
+def _refuse_what_does_not_combine(
+    table: "pa.Table", rows: UnitRows, named: Mapping[str, Named]
+) -> None:
+    level = rows.unit.level
+    for name in rows.unaddable:
+        if floats(table[f"#{name}"].combine_chunks()).any():
+            what = "trial" if level.extent is Extent.TEXT else "region"
+            fix = "Ingest the fixations, which give a region its own, or add --unit word."
+            raise FeaturestoreError(
+                f"{name} of a {what} can't be had from its words' {name}: of the measures, only "
+                "total time, fixation count and reading time add up, and a skip is that of all "
+                f"the words.\n{fix if what == 'region' else 'Add --unit word or --unit region.'}"
+            )
+    for name, each in named.items():
+        is_category = name.lower() in KEY_LEVELS or str(table[name].type).endswith("string")
+        is_lost = len(table) and table[name].null_count == len(table)
+        if is_lost and is_category and each.column.level.extent < level.extent:
+            raise FeaturestoreError(
+                f"{name} differs within one {level.name}, which is what a row is here. Pick one of "
+                "its values with --where, leave it out, or choose other rows with --unit."
+            )

@@ -1,8 +1,9 @@
 """The columns of a plain table, for `compare --table`."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import Any
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -13,11 +14,16 @@ from featurestore.errors import FeaturestoreError
 from featurestore.readers import values
 from featurestore.readers.table import Contrasts, Table
 from featurestore.statistics.formula.factors import Factor
-from featurestore.statistics.sources import filters
 from featurestore.statistics.sources.arrow_columns import floats, to_column
-from featurestore.statistics.sources.sample import SKIP_FLAGS, Dataset
+from featurestore.statistics.sources.coding import is_numbered
+from featurestore.statistics.sources.sample import Dataset
+from featurestore.store.base import conditions
+from featurestore.store.tables.observations import FLAGS
 
 TRUTHS = {"TRUE", "FALSE", "True", "False", "true", "false"}
+_LABELS = re.compile(
+    r"(reader|subj(ect)?|participant|item|cond(ition)?)[_. ]?(id|no|nr|num(ber)?)?"
+)
 
 
 def _mostly_numbers(cells: pa.Array) -> bool:
@@ -48,34 +54,9 @@ def _typed(table: Table, name: str, strict: bool = True) -> pa.Array:
     return labels
 
 
-def _passing(table: Table, where: str) -> Mask:
-    import duckdb
-
-    from featurestore.store.base.connection import CLOSED_OFF, SETTINGS
-
-    by_lower_case = {name.lower(): name for name in table.columns}
-    named = {
-        name.lower(): name if name in table.columns else by_lower_case[name.lower()]
-        for name in filters.names_in(where)
-        if name.lower() in by_lower_case
-    }
-    columns: dict[str, Any] = {name: _typed(table, name, strict=False) for name in named.values()}
-    test = filters.condition(where, table.columns)
-    with duckdb.connect(config=SETTINGS | CLOSED_OFF) as connection:
-        connection.register("cells", pa.table(columns | {" row": np.arange(len(table))}))
-        try:
-            found = connection.execute(f'SELECT " row" FROM cells WHERE {test}')
-            rows = found.fetchnumpy()[" row"]
-        except duckdb.Error as error:
-            raise filters.faulty(where, error) from None
-    passing = np.zeros(len(table), dtype=bool)
-    passing[np.asarray(rows)] = True
-    return passing
-
-
 def _skipped(table: Table) -> Mask | None:
     flags = []
-    for name in SKIP_FLAGS:
+    for name in FLAGS:
         if name in table.columns:
             try:
                 flags.append(floats(values.booleans(table, name)) == 1)
@@ -97,9 +78,10 @@ def table_source(
     """The named columns. Those in `categorical` keep their labels, so 007 and 7 stay apart."""
     left_out = {}
     if where:
-        passing = _passing(table, where)
+        typed = partial(_typed, table, strict=False)
+        passing = conditions.passing(where, table.columns, typed, len(table))
         if not passing.all():
-            left_out[filters.REASON] = int((~passing).sum())
+            left_out[conditions.REASON] = int((~passing).sum())
         table = table.filter(passing)
     columns = {}
     for name in names:
@@ -109,4 +91,5 @@ def table_source(
         columns[name] = column = to_column(name, array, levels)
         if isinstance(column, Factor) and name in table.contrasts:
             columns[name] = _coded(column, table.contrasts[name])
-    return Dataset(columns, len(table), left_out, _skipped(table))
+    factors = [n for n in names if _LABELS.fullmatch(n.lower()) and is_numbered(columns[n], 3)]
+    return Dataset(columns, len(table), left_out, _skipped(table), factors=factors)

@@ -10,7 +10,7 @@ import numpy as np
 from featurestore.presentation.figures import COLOURS, figure
 from featurestore.presentation.result import Result, ResultTable
 from featurestore.presentation.wording import counted, joined, other_settings
-from featurestore.statistics.sources.filters import rows_left_out
+from featurestore.statistics.sources.row_notes import rows_left_out
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

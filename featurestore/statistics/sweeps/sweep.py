@@ -16,8 +16,9 @@ from featurestore.predictors.base import words_of
 from featurestore.progress import note, recorded_warnings, warn
 from featurestore.statistics.comparisons.request import FAMILY, Request
 from featurestore.statistics.correlation import FEWEST_WORDS, correlations
+from featurestore.statistics.formula.values import columns_in
 from featurestore.statistics.mixed.threads import one_thread
-from featurestore.statistics.sources import filters, word_values
+from featurestore.statistics.sources import word_values
 from featurestore.statistics.sources.store_source import store_source
 from featurestore.statistics.sweeps.candidates import UNSCORED, CandidateScores, score_candidates
 from featurestore.statistics.sweeps.grids import (
@@ -30,6 +31,7 @@ from featurestore.statistics.sweeps.grids import (
     ngram_grid,
 )
 from featurestore.statistics.sweeps.result import CRITERIA, Sweep, best_first
+from featurestore.store.base import conditions
 from featurestore.store.reading import read
 from featurestore.store.results import take_in
 from featurestore.store.tables.corpora import get_corpus
@@ -98,7 +100,10 @@ def sweep(options: SweepOptions) -> Sweep:
     if baseline:
         request = Request(**model)
         names = list(dict.fromkeys([*request.columns(), "token_id"]))
-        rows = store_source(names, corpus=corpus, db=db, where=options.where)
+        response = columns_in(request.formulas[0].response)
+        rows = store_source(
+            names, corpus=corpus, db=db, where=options.where, response=response, unit="word"
+        )
         inputs, grid = rows.inputs, make_grid(words, options)
         token_ids = words["token_id"].to_numpy()
         scores = _fitted(score_candidates(request, rows.source, token_ids, grid.columns))
@@ -148,7 +153,7 @@ def _grid_maker(options: SweepOptions) -> Callable[[pa.RecordBatch, SweepOptions
 def _correlated(grid: Grid, target: Floats, chosen: NDArray[np.bool_], against: str) -> _Scores:
     rows, left_out = np.ones(len(target), dtype=np.bool_), {}
     for reason, passes in (
-        (filters.REASON, chosen),
+        (conditions.REASON, chosen),
         (f"{against} is missing", np.isfinite(target)),
         (UNSCORED, np.isfinite(grid.columns).all(axis=0)),
     ):

@@ -12,7 +12,10 @@ from featurestore.store.base.files import digest
 
 Node = dict[str, Any]
 
-MEASURED = frozenset({"readings", "all_readings", "measurements", "observed", "fixations"})
+MEASURED = frozenset(
+    {"readings", "all_readings", "measurements", "observed", "fixations"}
+    | {"readers", "trials", "region_readings"}
+)
 MADE_FROM = " ← "
 
 
@@ -69,7 +72,7 @@ class Lineage:
         if tree["error"]:  # DuckDB gives no tree for a PIVOT, so any word may be a name
             names = set(re.findall(r"\w+", query.lower()))
         else:
-            nodes = list(_nodes(_without(tree["statements"][0]["node"], other_columns)))
+            nodes = list(nodes_of(_without(tree["statements"][0]["node"], other_columns)))
             names = {name for node in nodes for name in self._names_of(node)}
             aliases = {n.get("alias") or n["table_name"] for n in nodes if "table_name" in n}
             if any(_takes_unnamed_columns(node, aliases) for node in nodes):
@@ -106,7 +109,8 @@ def _without(select: Node, other_columns: Collection[str]) -> Node:
     return select | {"select_list": kept}
 
 
-def _nodes(tree: object) -> Iterator[Node]:
+def nodes_of(tree: object) -> Iterator[Node]:
+    """Every node of a parse tree."""
     parts = [tree]
     for part in parts:
         if isinstance(part, dict):

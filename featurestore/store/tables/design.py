@@ -1,6 +1,7 @@
 """The design of an experiment: which of its columns a store has, and for which rows."""
 
 from featurestore.store.base.connection import Connection, scalar
+from featurestore.store.tables.covariates import list_covariates
 
 WORD_DESIGN = {
     "item": "The item, of which each condition is a version.",
@@ -8,6 +9,7 @@ WORD_DESIGN = {
     "region": "The region's name, or else its number.",
 }
 DESIGN = WORD_DESIGN | {"trial_no": "The trial's place in the reader's order, from 1."}
+BLANK = "⬚"  # stands for the words of a region or a text, until stimuli spell them out
 # A row for each word that has a design, from its stimuli or from its readings.
 DESIGN_VIEW = "stored.word_design"
 
@@ -32,11 +34,16 @@ def stimulus_types(connection: Connection) -> dict[str, dict[str, str]]:
 
 
 def on_words(connection: Connection) -> list[str]:
-    """The design's columns in `token_features`: those with values, whose names no feature has."""
+    """The design's columns in `token_features`: those with values, whose names no feature has.
+
+    Then come the covariates that are the same for all readers.
+    """
     query = """
         SELECT lower(name), false FROM reading_columns WHERE role = 'covariate'
         UNION ALL SELECT lower(name), true FROM features
     """
     rows = set(connection.execute(query).fetchall())
     rows |= {(name, False) for types in stimulus_types(connection).values() for name in types}
-    return [name for name in WORD_DESIGN if (name, False) in rows and (name, True) not in rows]
+    names = [name for name in WORD_DESIGN if (name, False) in rows and (name, True) not in rows]
+    given = {c.name.lower(): c.name for c in list_covariates(connection) if not c.level.by_reader}
+    return [*names, *given.values()]

@@ -10,6 +10,7 @@ from featurestore.store.base.connection import Connection, column_types, scalar
 from featurestore.store.base.files import digest
 from featurestore.store.base.quoting import identifier, literal
 from featurestore.store.tables import steps
+from featurestore.store.tables.covariates import note_definitions
 from featurestore.store.tables.observations import FIXED_COLUMNS, has_readings, observations_table
 from featurestore.store.tables.ownership import our_tables
 
@@ -117,7 +118,7 @@ def withdraw(connection: Connection, files: Sequence[StoredFile]) -> None:
     kind, corpus = files[0].kind, files[0].corpus
     keys = _among([file.source for file in files])
     if kind.settle is None:
-        _drop_texts(connection, corpus, _texts_of(connection, files, built=False))
+        drop_texts(connection, corpus, _texts_of(connection, files, built=False))
     else:
         theirs = f"corpus = {literal(corpus)} AND source {keys}"
         for rows in _row_tables(connection, kind, corpus):
@@ -140,7 +141,8 @@ def forget_step(connection: Connection, step: str) -> None:
     connection.execute("DELETE FROM steps WHERE name = ?", [step])
 
 
-def _drop_texts(connection: Connection, corpus: str, texts: Collection[str]) -> None:
+def drop_texts(connection: Connection, corpus: str, texts: Collection[str]) -> None:
+    """Take out their words, and every row that names them."""
     theirs = f"corpus = {literal(corpus)} AND text_id {_among(texts)}"
     tables = our_tables(connection)
     del tables["texts"]  # by which the write sees what changed
@@ -161,7 +163,7 @@ def _pass_on_built_texts(connection: Connection, corpus: str, texts: list[str]) 
             "WHERE corpus = ? AND text_id IN ?",
             [file.source, file.path, file.step, corpus, [t for t in heirs if heirs[t] == file]],
         )
-    _drop_texts(connection, corpus, [text_id for text_id in texts if text_id not in heirs])
+    drop_texts(connection, corpus, [text_id for text_id in texts if text_id not in heirs])
 
 
 def _settle_readings(connection: Connection, corpus: str, files: Sequence[StoredFile]) -> None:
@@ -172,6 +174,7 @@ def _settle_readings(connection: Connection, corpus: str, files: Sequence[Stored
         [corpus, [file.source for file in files]],
     )
     connection.execute("DELETE FROM exclusions WHERE len(sources) = 0")
+    connection.execute("UPDATE reading_columns SET level = NULL WHERE corpus = ?", [corpus])
     table = observations_table(corpus)
     names = [name for name in column_types(connection, table) if name not in FIXED_COLUMNS]
     counts = ", ".join(f"count({identifier(name)})" for name in names)
@@ -252,4 +255,10 @@ READINGS = FileKind(
     (_OBSERVED, "question_responses", "fixation_trials", "fixation_events", "word_boxes"),
     _settle_readings,
 )
-FILES_OF_DATA = (CLOZE, READINGS)
+COVARIATES = FileKind(
+    "covariate_sources",
+    "values of covariates",
+    ("covariate_values", "covariate_columns"),
+    lambda connection, corpus, files: note_definitions(connection, corpus),
+)
+FILES_OF_DATA = (COVARIATES, CLOZE, READINGS)

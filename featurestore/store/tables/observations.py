@@ -1,13 +1,11 @@
-"""Readings: one wide table a corpus, and the views `readings` and `measurements` over them."""
+"""Readings: one wide table a corpus, and its columns."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from featurestore.store.base.connection import Connection, column_types, records, scalar
 from featurestore.store.base.files import digest
-from featurestore.store.base.quoting import identifier, literal
-from featurestore.store.tables import design
-from featurestore.store.tables.regions import region_features
+from featurestore.store.base.quoting import identifier
+from featurestore.store.tables.levels import KEY_LEVELS, LEVELS, Level
 
 COMMON_MEASURES = {
     "first_fixation_ms": "Duration of the first fixation on the first pass.",
@@ -33,6 +31,8 @@ FIXATION_MEASURES = {
 }
 MEASURES = COMMON_MEASURES | FIXATION_MEASURES
 FROM_FIXATIONS = [name for name in MEASURES if name != "reading_time_ms"]
+ADDITIVE = ("total_ms", "fixation_count", "reading_time_ms")
+FLAGS = ("skipped", "never_fixated")  # either explains why a duration is missing
 POSITIONS = ("landing_position", "launch_site")
 READING_KEYS = {
     "reader": "Who read the word. NULL for a published mean.",
@@ -49,21 +49,26 @@ FIXED_COLUMNS = {
     "source": "VARCHAR",
     "excluded_by": "VARCHAR",
 }
-_KEYS = "token_id, reader, trial, region_words"
 
 
 @dataclass(frozen=True)
-class ReadingColumn:
-    """A measure or a kept column of one corpus."""
+class RowColumn:
+    """A column of the rows of one corpus."""
 
-    stored: str  # in the corpus's table
-    name: str  # in `readings`, where a feature's name comes first
-    role: str
+    stored: str  # in its table
+    name: str  # in `readings`, where a feature's or a covariate's name comes first
+    role: str  # measure, residual, covariate, feature, or key: a column of `tokens`
     description: str
+    level: Level
+    additive: bool = False  # the value of several words is the sum of theirs
 
     @property
     def selected(self) -> str:
         return f"{identifier(self.stored)} AS {identifier(self.name)}"
+
+    @property
+    def is_measured(self) -> bool:
+        return self.role in ("measure", "residual")
 
 
 def observations_table(corpus: str) -> str:
@@ -71,98 +76,25 @@ def observations_table(corpus: str) -> str:
     return f"observed.{identifier(f'{corpus.lower()} {digest(corpus)[:6]}')}"
 
 
-def columns_by_corpus(connection: Connection) -> dict[str, list[ReadingColumn]]:
-    """The columns of each corpus that has readings."""
+def columns_by_corpus(connection: Connection) -> dict[str, list[RowColumn]]:
+    """The columns of each corpus's table of readings."""
     rows = records(connection, "FROM reading_columns ORDER BY corpus, position")
     taken = {name.lower() for name in column_types(connection, "tokens")}
     taken |= {row["name"].lower() for row in records(connection, "SELECT name FROM features")}
     stored = {row["name"].lower() for row in rows}
-    by_corpus: dict[str, list[ReadingColumn]] = {}
+    query = "SELECT corpus, lower(name) FROM covariate_columns WHERE lower(name) NOT IN ?"
+    given = set(connection.execute(query, [list(KEY_LEVELS)]).fetchall())
+    by_corpus: dict[str, list[RowColumn]] = {}
     for row in rows:
-        name = row["name"]
+        name, corpus = row["name"], row["corpus"]
+        if row["role"] == "covariate" and (corpus, name.lower()) in given:
+            name = f"source_{name}"
         while name.lower() in taken or (name != row["name"] and name.lower() in stored):
             name = f"source_{name}"
-        column = ReadingColumn(row["name"], name, row["role"], row["description"])
-        by_corpus.setdefault(row["corpus"], []).append(column)
+        adds_up = row["unit"] in ("ms", "count") and (name in ADDITIVE or name not in MEASURES)
+        about = (row["role"], row["description"], LEVELS[row["level"] or "reading"], adds_up)
+        by_corpus.setdefault(corpus, []).append(RowColumn(row["name"], name, *about))
     return by_corpus
-
-
-def observations_query(connection: Connection, corpus: str) -> str:
-    """A corpus's rows that no rule excludes, in brackets, under the names of `readings`."""
-    return f"({_rows(_only(corpus, columns_by_corpus(connection)), excluded=False)})"
-
-
-def readings_query(
-    connection: Connection,
-    features: str = "token_features",
-    corpus: str | None = None,
-    excluded: bool = False,
-) -> str:
-    """The query behind `readings`, with its features taken from the relation `features`.
-
-    For one `corpus`, a column keeps its own type even if another corpus has text under its name.
-    """
-    by_corpus = _only(corpus, columns_by_corpus(connection))
-    # The design is the trial's own. That of the words stands in where a corpus's readings lack it.
-    on_words = design.on_words(connection) if features == "token_features" else []
-    rows = _rows(by_corpus, excluded, on_words, _free_measures(connection))
-    words = f"(SELECT * EXCLUDE ({', '.join(on_words)}) FROM {features})" if on_words else features
-    if not any(_has_regions(connection, name) for name in by_corpus):
-        return f"""
-            SELECT words.*, observed.* EXCLUDE (token_id)
-            FROM {words} AS words JOIN ({rows}) AS observed USING (token_id)
-        """
-    regions = " UNION ALL ".join(
-        f"SELECT token_id, region_words FROM {observations_table(name)} WHERE region_words > 1"
-        for name in by_corpus
-    )
-    return f"""
-        SELECT words.* EXCLUDE (region_words), observed.* EXCLUDE (token_id)
-        FROM (
-            SELECT *, 1 AS region_words FROM {words}
-            UNION ALL BY NAME {region_features(connection, features, regions, on_words)}
-        ) AS words
-        JOIN ({rows}) AS observed USING (token_id, region_words)
-    """
-
-
-def view_queries(connection: Connection) -> dict[str, tuple[str, str]]:
-    """The comment and the query of each view of the readings, those that others read first."""
-    parts = [
-        "SELECT NULL::BIGINT AS token_id, NULL::VARCHAR AS reader, NULL::VARCHAR AS trial, "
-        "NULL::VARCHAR AS measure, NULL::DOUBLE AS value, NULL::INTEGER AS region_words WHERE false"
-    ]
-    for corpus, columns in columns_by_corpus(connection).items():
-        for column in columns:
-            if column.role == "measure":
-                value = identifier(column.stored)
-                parts.append(
-                    f"SELECT token_id, reader, trial, {literal(column.name)}, {value}, "
-                    f"region_words FROM {observations_table(corpus)} "
-                    f"WHERE {value} IS NOT NULL AND excluded_by IS NULL"
-                )
-    return {
-        "measurements": (
-            "One row for each reader, trial, word and measure.",
-            " UNION ALL ".join(parts),
-        ),
-        "all_readings": (
-            "readings, with the rows that a rule excludes.",
-            readings_query(connection, excluded=True),
-        ),
-        "readings": (
-            "One row for each reader, trial and word, with its features.",
-            "SELECT * EXCLUDE (excluded_by) FROM all_readings WHERE excluded_by IS NULL",
-        ),
-    }
-
-
-def descriptions(connection: Connection) -> dict[str, str]:
-    """What the columns of those views hold."""
-    by_corpus = columns_by_corpus(connection).values()
-    own = {column.name: column.description for columns in by_corpus for column in columns}
-    long_columns = {"measure": "The name of the measure.", "value": "Its value."}
-    return design.DESIGN | FIXATION_MEASURES | own | COMMON_MEASURES | READING_KEYS | long_columns
 
 
 def reading_columns(connection: Connection, corpus: str, role: str) -> dict[str, str]:
@@ -177,45 +109,3 @@ def reading_columns(connection: Connection, corpus: str, role: str) -> dict[str,
 def has_readings(connection: Connection, corpus: str) -> bool:
     """Whether the corpus has a table of observations."""
     return bool(scalar(connection, "SELECT 1 FROM reading_columns WHERE corpus = ?", [corpus]))
-
-
-def _free_measures(connection: Connection) -> list[str]:
-    """The later measures whose names nothing else has. `readings` has them empty."""
-    query = "SELECT lower(name) FROM features UNION SELECT lower(name) FROM reading_columns"
-    taken = {name for (name,) in connection.execute(query).fetchall()}
-    return [name for name in FIXATION_MEASURES if name not in taken]
-
-
-def _only(
-    corpus: str | None, by_corpus: dict[str, list[ReadingColumn]]
-) -> dict[str, list[ReadingColumn]]:
-    return {name: columns for name, columns in by_corpus.items() if corpus in (None, name)}
-
-
-def _rows(
-    by_corpus: dict[str, list[ReadingColumn]],
-    excluded: bool,
-    of_words: Sequence[str] = (),
-    measures: Sequence[str] = (),
-) -> str:
-    keys = f"{_KEYS}, excluded_by" if excluded else _KEYS
-    empty = {name: FIXED_COLUMNS[name] for name in keys.split(", ")}
-    empty |= dict.fromkeys([*COMMON_MEASURES, *measures], "DOUBLE")
-    nothing = ", ".join(f"NULL::{sql_type} AS {name}" for name, sql_type in empty.items())
-    parts = [f"SELECT {nothing} WHERE false"]
-    for corpus, columns in by_corpus.items():
-        selected, table = [column.selected for column in columns], observations_table(corpus)
-        if lacking := [n for n in of_words if all(n != column.name.lower() for column in columns)]:
-            selected += lacking
-            words = f"SELECT token_id, {', '.join(lacking)} FROM {design.DESIGN_VIEW}"
-            table += f" LEFT JOIN ({words}) USING (token_id)"
-        parts.append(
-            f"SELECT {keys}, {', '.join(selected)} "
-            f"FROM {table}{'' if excluded else ' WHERE excluded_by IS NULL'}"
-        )
-    return " UNION ALL BY NAME ".join(parts)
-
-
-def _has_regions(connection: Connection, corpus: str) -> bool:
-    query = f"SELECT 1 FROM {observations_table(corpus)} WHERE region_words > 1 LIMIT 1"
-    return bool(scalar(connection, query))

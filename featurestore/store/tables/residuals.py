@@ -13,6 +13,7 @@ from featurestore.store.base.quoting import identifier
 from featurestore.store.tables.observations import (
     COMMON_MEASURES,
     FIXED_COLUMNS,
+    columns_by_corpus,
     has_readings,
     observations_table,
     reading_columns,
@@ -68,13 +69,16 @@ def put_residuals(
                 AND old.trial IS NOT DISTINCT FROM new.trial
             ORDER BY old.rowid
         """)
-    query = "SELECT unit FROM reading_columns WHERE corpus = ? AND lower(name) = lower(?)"
+    # With no unit, a region gets no sum of them.
+    own = columns_by_corpus(connection)[corpus]
+    summed = next((c.stored for c in own if c.additive and c.name.lower() == response.lower()), "")
+    query = "SELECT unit FROM reading_columns WHERE corpus = ? AND name = ?"
     connection.execute(
         """
         INSERT INTO reading_columns (corpus, position, name, role, unit, description)
         SELECT $1, max(position) + 1, $2, 'residual', $3, $4 FROM reading_columns WHERE corpus = $1
         """,
-        [corpus, name, scalar(connection, query, [corpus, response]), about],
+        [corpus, name, scalar(connection, query, [corpus, summed]), about],
     )
 
 

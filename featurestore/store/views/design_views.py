@@ -1,7 +1,10 @@
 """The views of an experiment: the design of each word, and the answers to questions."""
 
-from featurestore.store.base.connection import Connection, records
+from itertools import groupby
+
+from featurestore.store.base.connection import Connection, column_types, records
 from featurestore.store.base.quoting import literal
+from featurestore.store.tables.covariates import list_covariates, with_covariates
 from featurestore.store.tables.design import DESIGN_VIEW, WORD_DESIGN, stimulus_types
 from featurestore.store.tables.observations import observations_table
 from featurestore.store.views.changed_views import Views
@@ -11,9 +14,25 @@ _QUESTIONS = "One row for each answer to a question on a text."
 
 def put_design_views(views: Views) -> None:
     """Make both."""
-    words = _word_design(views.connection)
-    views.put(DESIGN_VIEW, words, "The item, condition and region of words.")
+    words = _with_covariates(views.connection, _word_design(views.connection))
+    views.put(DESIGN_VIEW, words, "The item, condition, region and covariates of words.")
     views.put_if_free("questions", "SELECT * EXCLUDE (source) FROM question_responses", _QUESTIONS)
+
+
+def _with_covariates(connection: Connection, design: str) -> str:
+    given = [each for each in list_covariates(connection) if not each.level.by_reader]
+    if not given:
+        return design
+    keys = "SELECT token_id, corpus, text_id FROM tokens"
+    words = f"(FROM ({keys}) LEFT JOIN ({design}) USING (token_id))"
+    has = column_types(connection, words)
+    joins = [words]
+    for name, covariates in groupby(given, lambda each: each.corpus):
+        own = with_covariates(words, has, list(covariates))
+        joins.append(f"(FROM {own} WHERE corpus = {literal(name)})")
+    others = ", ".join(literal(each.corpus) for each in given)
+    joins[0] = f"(FROM {words} WHERE corpus NOT IN ({others}))"
+    return f"SELECT * EXCLUDE (corpus, text_id) FROM ({' UNION ALL BY NAME '.join(joins)})"
 
 
 def _word_design(connection: Connection) -> str:

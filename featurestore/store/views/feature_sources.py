@@ -45,10 +45,10 @@ class Feature:
         return f"{value} AS {name}"
 
 
-def joins(words: str, relations: Sequence[str]) -> str:
-    """A FROM clause: `words`, with the relations beside it as s0, s1 and so on."""
+def joins(words: str, relations: Sequence[str], only: str = "") -> str:
+    """A FROM clause: `words`, with the relations beside it as s0, s1 and so on, `only` on some."""
     beside = (
-        f"LEFT JOIN {relation} AS s{number} ON s{number}.token_id = {words}.token_id"
+        f"LEFT JOIN {relation} AS s{number} ON s{number}.token_id = {words}.token_id{only}"
         for number, relation in enumerate(relations)
     )
     return " ".join([words, *beside])

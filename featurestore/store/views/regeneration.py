@@ -6,14 +6,20 @@ fails that transaction.
 """
 
 from featurestore.store.base.columns import KEYS, split_windowed
-from featurestore.store.base.connection import Connection, column_types
+from featurestore.store.base.connection import Connection, column_types, scalar
 from featurestore.store.base.quoting import identifier, literal
 from featurestore.store.base.sql_files import view_files
-from featurestore.store.tables import fixations, ngrams, observations
-from featurestore.store.views import user_views, word_values
+from featurestore.store.tables import fixations, ngrams
+from featurestore.store.tables.covariates import list_covariates
+from featurestore.store.tables.defined_columns import list_defined, with_defined
+from featurestore.store.tables.design import BLANK
+from featurestore.store.views import reading_views, user_views, word_values
 from featurestore.store.views.changed_views import Views
+from featurestore.store.views.column_levels import settle_levels
+from featurestore.store.views.corpus_rows import all_corpus_rows
 from featurestore.store.views.design_views import put_design_views
 from featurestore.store.views.feature_sources import Feature, all_features, joins
+from featurestore.store.views.level_views import put_level_views
 from featurestore.store.views.terms import Catalogue
 from featurestore.text.normal_form import sql_macros
 
@@ -43,18 +49,25 @@ def regenerate(connection: Connection) -> None:
     word_values.update(connection, features)
     views.redefine("word_values", column_types(connection, word_values.TABLE))
     views.depend("word_values", [feature.column.description for feature in features])
-    base = _joined(features)
+    has_blanks = scalar(connection, "SELECT 1 FROM tokens WHERE word = ? LIMIT 1", [BLANK])
+    base = _joined(features, f" AND tokens.word <> {literal(BLANK)}" if has_blanks else "")
     views.put(user_views.BASE, base, "token_features, less the columns of sets.")
     put_design_views(views)
     views.put_if_free("fixations", fixations.VIEW, "One row for each fixation.")
 
-    words = f"{user_views.create_sql_sets(views, base)} ORDER BY token_id"
-    views.put("token_features", words, "One row for each word, with every feature.")
-    descriptions = observations.descriptions(connection)
+    settle_levels(connection)
+    defined, words = list_defined(connection), user_views.create_sql_sets(views, base)
+    if defined:
+        words = f"SELECT * FROM {with_defined(connection, f'({words})', defined)}"
+    about = "One row for each word, with every feature."
+    views.put("token_features", f"{words} ORDER BY token_id", about)
+    corpora = all_corpus_rows(connection)
+    descriptions = reading_views.descriptions(corpora)
+    descriptions |= {each.name: each.description for each in list_covariates(connection)}
+    descriptions |= {d.name: f"Defined as {d.expression}" for d in defined if d.expression}
     views.depend("observed", descriptions)
-    for name, (about, query) in observations.view_queries(connection).items():
-        views.put(name, query, about)
-
+    reading_views.put_reading_views(views, corpora)
+    put_level_views(views, corpora)
     catalogue = Catalogue(connection)
     for file in view_files("sets"):
         views.run(file.view, catalogue.expand(file.statement), file.description)
@@ -64,7 +77,7 @@ def regenerate(connection: Connection) -> None:
         _comment_columns(connection, descriptions)
 
 
-def _joined(features: list[Feature]) -> str:
+def _joined(features: list[Feature], only: str) -> str:
     features = [feature for feature in features if feature.column.name not in KEYS]
     live = (s.relation for feature in features if not feature.is_copied for s in feature.sources)
     relations = [word_values.TABLE, *dict.fromkeys(live)]
@@ -74,7 +87,7 @@ def _joined(features: list[Feature]) -> str:
         else feature.selected(relations)
         for feature in features
     )
-    return f"SELECT tokens.*, {', '.join(columns)} FROM {joins('tokens', relations)}"
+    return f"SELECT tokens.*, {', '.join(columns)} FROM {joins('tokens', relations, only)}"
 
 
 def _write_catalogue(connection: Connection, features: list[Feature]) -> None:

@@ -15,8 +15,12 @@ from featurestore.store.base.columns import KEYS, kind_of, split_windowed
 from featurestore.store.base.connection import Connection, column_types, records
 from featurestore.store.base.quoting import identifier
 from featurestore.store.base.sql_files import view_files
-from featurestore.store.tables import design, observations
+from featurestore.store.tables import design
+from featurestore.store.tables.defined_columns import list_defined, with_defined
+from featurestore.store.tables.definitions import MEASURED
 from featurestore.store.views.changed_views import Views
+from featurestore.store.views.corpus_rows import all_corpus_rows
+from featurestore.store.views.reading_views import readings_query
 from featurestore.store.views.terms import Catalogue, window_columns
 
 # `token_features` without the users' own columns.
@@ -43,7 +47,7 @@ def _joins(connection: Connection, sets: Sequence[SetRow]) -> str:
         for row in sets
         if row["new_columns"]
     ]
-    if names := ", ".join(design.on_words(connection)):
+    if names := ", ".join(map(identifier, design.on_words(connection))):
         words = f"SELECT token_id, {names} FROM {design.DESIGN_VIEW}"
         joins.append(f"LEFT JOIN ({words}) USING (token_id)")
     return " ".join(joins)
@@ -67,11 +71,13 @@ def scoped_query(connection: Connection, query: str, earlier: Sequence[SetRow]) 
             select = file.statement.split(f"VIEW {file.view} AS", 1)[1]
             shadows[file.view] = catalogue.expand(select.strip().removesuffix(";"))
     if "readings" in names:
-        shadows["readings"] = observations.readings_query(connection)
+        shadows["readings"] = readings_query(connection, all_corpus_rows(connection))
     # Joining only the sets that it names keeps the plan from doubling with each new set.
     names |= names_in(" ".join(shadows.values()))
     used = [row for row in earlier if names & {column.lower() for column in row["new_columns"]}]
-    shadows = {"token_features": f"SELECT * FROM {BASE} {_joins(connection, used)}"} | shadows
+    words = f"(SELECT * FROM {BASE} {_joins(connection, used)})"
+    defined = list_defined(connection)
+    shadows = {"token_features": f"FROM {with_defined(connection, words, defined)}"} | shadows
     clauses = ", ".join(f"{identifier(name)} AS ({text}\n)" for name, text in shadows.items())
     return f"WITH {clauses} SELECT * FROM ({query}\n)"
 
@@ -102,7 +108,7 @@ def create_sql_sets(views: Views, base_query: str) -> str:
     """Create the sets written in SQL and list their columns. Returns `token_features`' query."""
     connection = views.connection
     sets = user_sets(connection)
-    measured = {"readings", "all_readings", "measurements", "observed"}
+    measured = set(MEASURED - {"fixations"})
     for position, row in enumerate(sets):
         if row["query"] is None:
             if names_in(row["features"]) & measured:

@@ -1,0 +1,1 @@
+"""Tables of participants, of item norms and of trials."""

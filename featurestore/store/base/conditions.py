@@ -1,0 +1,94 @@
+"""`--where`: a condition in SQL, which may also quote a name in R's backticks."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from featurestore.errors import FeaturestoreError
+from featurestore.store.base.quoting import identifier
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+REASON = "left out by --where"
+_PARTS = re.compile(r"""'(?:[^']|'')*'|"((?:[^"]|"")+)"|`([^`]+)`|((?:[^\W\d]|\.(?!\d))[\w.]*)""")
+
+
+def _name(match: re.Match[str]) -> str | None:
+    return match[1].replace('""', '"') if match[1] else match[2] or match[3]
+
+
+def names_in(where: str) -> list[str]:
+    """Everything in the condition that could be a column."""
+    return list(dict.fromkeys(filter(None, map(_name, _PARTS.finditer(where)))))
+
+
+def as_sql(where: str, columns: Iterable[str]) -> str:
+    """One SQL expression. A column with dots in its name needs no quotes."""
+    import duckdb
+
+    known = set(columns)
+
+    def quoted(match: re.Match[str]) -> str:
+        name = _name(match)
+        return (
+            identifier(name) if name and (match[2] or ("." in name and name in known)) else match[0]
+        )
+
+    return str(duckdb.SQLExpression(_PARTS.sub(quoted, where)))
+
+
+def condition(where: str, columns: Iterable[str]) -> str:
+    """The same, or an error that names --where."""
+    import duckdb
+
+    try:
+        return as_sql(where, columns)
+    except duckdb.Error as error:
+        raise faulty(where, error) from None
+
+
+def conjuncts(test: str) -> list[str]:
+    """The parts of a `condition` that must all hold. DuckDB has put each in brackets."""
+    depth, cuts = 0, [1]
+    for match in re.finditer(r"""'(?:[^']|'')*'|"(?:[^"]|"")*"|[()]| AND | BETWEEN """, test):
+        depth += (match[0] == "(") - (match[0] == ")")
+        if (depth == 0 and match.end() < len(test)) or (depth == 1 and match[0] == " BETWEEN "):
+            return [test]
+        cuts += match.span() if depth == 1 and match[0] == " AND " else ()
+    if len(cuts) == 1 or not test.startswith("("):
+        return [test]
+    return [test[start:end] for start, end in zip(cuts[::2], [*cuts[1::2], -1], strict=True)]
+
+
+def faulty(where: str, error: Exception) -> FeaturestoreError:
+    cause = str(error).partition("\n")[0].partition("Error: ")[2].rstrip(".!")
+    return FeaturestoreError(
+        f'--where "{where}" failed: {cause}. Write a condition in SQL, such as "length > 2 AND '
+        "reader <> 'p01'\"."
+    )
+
+
+def passing(
+    where: str, headers: Sequence[str], typed: Callable[[str], Any], size: int
+) -> "NDArray[np.bool_]":
+    """The rows of a table of which it is true. `typed` gives a column that it names."""
+    import duckdb
+    import numpy as np
+    import pyarrow as pa
+
+    from featurestore.store.base.connection import CLOSED_OFF, SETTINGS
+
+    spelt = {header.lower(): header for header in reversed(headers)}
+    named = {n.lower(): n if n in headers else spelt.get(n.lower()) for n in names_in(where)}
+    columns = {name: typed(name) for name in named.values() if name}
+    test, passes = condition(where, headers), np.zeros(size, dtype=bool)
+    with duckdb.connect(config=SETTINGS | CLOSED_OFF) as connection:
+        connection.register("cells", pa.table(columns | {" row": np.arange(size)}))
+        try:
+            found = connection.execute(f'SELECT " row" FROM cells WHERE {test}').fetchnumpy()
+        except duckdb.Error as error:
+            raise faulty(where, error) from None
+    passes[np.asarray(found[" row"])] = True
+    return passes

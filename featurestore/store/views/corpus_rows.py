@@ -1,0 +1,182 @@
+"""The rows of one corpus's readings, with all that its readers, items and trials add to them."""
+
+from functools import cached_property
+
+from featurestore.store.base.connection import Connection, column_types, scalar
+from featurestore.store.base.quoting import identifier, literal
+from featurestore.store.tables import design
+from featurestore.store.tables.covariates import list_covariates, with_covariates
+from featurestore.store.tables.defined_columns import list_defined
+from featurestore.store.tables.levels import KEY_LEVELS, TRIAL
+from featurestore.store.tables.observations import RowColumn, columns_by_corpus, observations_table
+
+ANSWERS = {
+    "correct": "1 if the trial's question was answered rightly. Of several, the share.",
+    "answer_ms": "How long that answer took. Of several, the mean.",
+}
+
+
+def blanked_by(measure: str) -> str:
+    """The column with the rule that takes a measure out of its row."""
+    return f"{measure}_excluded_by"
+
+
+def all_corpus_rows(connection: Connection) -> list["CorpusRows"]:
+    """Of each corpus that has readings."""
+    return [CorpusRows(connection, *pair) for pair in columns_by_corpus(connection).items()]
+
+
+class CorpusRows:
+    """It reads only tables, so it holds inside a write too."""
+
+    def __init__(
+        self, connection: Connection, corpus: str, own: list[RowColumn] | None = None
+    ) -> None:
+        self.connection, self.corpus, self.table = connection, corpus, observations_table(corpus)
+        self.own = columns_by_corpus(connection).get(corpus, []) if own is None else own
+        self.covariates = list_covariates(connection, corpus)
+        self.defined = list_defined(connection, corpus)
+        query = "SELECT DISTINCT blanks FROM exclusions WHERE corpus = ? AND blanks NOTNULL"
+        tested = {name for (name,) in connection.execute(query, [corpus]).fetchall()}
+        self.blanked = [column for column in self.own if column.stored in tested]
+
+    @cached_property
+    def has_regions(self) -> bool:
+        """Whether any row covers several words."""
+        query = f"SELECT 1 FROM {self.table} WHERE region_words > 1 LIMIT 1"
+        return bool(self.own and scalar(self.connection, query))
+
+    @cached_property
+    def has_whole_regions(self) -> bool:
+        """Whether no region has several rows in a trial."""
+        rows = f"{self.query()} JOIN (SELECT token_id, text_id FROM tokens) USING (token_id)"
+        query = f"""
+            SELECT 1 FROM {rows} WHERE region NOTNULL
+            GROUP BY reader, trial, text_id, region HAVING count(*) > 1 LIMIT 1
+        """
+        return not scalar(self.connection, query)
+
+    @cached_property
+    def _taken(self) -> set[str]:
+        query = "SELECT lower(name) FROM features"
+        names = [column.name for column in self.own] + [each.name for each in self.covariates]
+        names += [each.name for each in self.defined if each.expression]
+        return {*map(str.lower, names), *(n for (n,) in self.connection.execute(query).fetchall())}
+
+    @cached_property
+    def of_stimuli(self) -> dict[str, str]:
+        """The types of the design's columns that the stimuli have and the readings lack."""
+        types = design.stimulus_types(self.connection).get(self.corpus, {})
+        return {name: kind for name, kind in types.items() if name not in self._taken}
+
+    @cached_property
+    def _numbers_regions(self) -> bool:
+        return "region" not in {*self._taken, *self.of_stimuli} and self.has_regions
+
+    @cached_property
+    def _answers(self) -> list[str]:
+        query = """
+            SELECT count(correct), count(answer_ms) FROM question_responses
+            WHERE corpus = ? AND text_id NOTNULL
+        """
+        [counts] = self.connection.execute(query, [self.corpus]).fetchall()
+        return [
+            n for n, count in zip(ANSWERS, counts, strict=True) if count and n not in self._taken
+        ]
+
+    @cached_property
+    def added(self) -> list[RowColumn]:
+        """The columns that come from other tables."""
+        named = [*self.of_stimuli, *["region"] * self._numbers_regions]
+        found = [(name, design.DESIGN[name], KEY_LEVELS[name]) for name in named]
+        found += [(name, ANSWERS[name], TRIAL) for name in self._answers]
+        found += [(each.name, each.description, each.level) for each in self.covariates]
+        return [RowColumn(name, name, "covariate", about, level) for name, about, level in found]
+
+    @cached_property
+    def columns(self) -> dict[str, RowColumn]:
+        """By their names in lower case."""
+        return {column.name.lower(): column for column in (*self.own, *self.added)}
+
+    def query(self, *extra: str, raw: bool = False) -> str:
+        """Every row, in brackets, with its keys, `excluded_by`, the `columns` and any `extra`.
+
+        A measure that a rule blanks is NULL, unless `raw`, and `blanked_by` names that rule.
+        """
+        selected = ["token_id, reader, trial, region_words, excluded_by", *extra]
+        selected += [column.selected for column in self.own]
+        rows = f"(SELECT {', '.join(selected)} FROM {self.table})"
+        if self.added:
+            texts = "(SELECT token_id, text_id FROM tokens)"
+            rows = self._with_answers(
+                self._with_design(f"(FROM {rows} JOIN {texts} USING (token_id))")
+            )
+            rows = with_covariates(
+                rows, {"reader", "trial", "text_id", *self.columns}, self.covariates
+            )
+            rows = f"(SELECT * EXCLUDE (text_id) FROM {rows})"
+        return self._with_blanks(rows, raw) if self.blanked else rows
+
+    def kept(self) -> str:
+        """Only what no rule excludes."""
+        reasons = ", ".join(map(identifier, self.reasons))
+        return f"(SELECT * EXCLUDE ({reasons}) FROM {self.query()} WHERE excluded_by IS NULL)"
+
+    @property
+    def reasons(self) -> list[str]:
+        """The columns that name rules."""
+        return ["excluded_by", *(blanked_by(column.name) for column in self.blanked)]
+
+    def types(self) -> dict[str, str]:
+        """Of the `columns`."""
+        types = column_types(self.connection, self.query()) if self.own else {}
+        return {name: kind for name, kind in types.items() if name.lower() in self.columns}
+
+    def _with_design(self, rows: str) -> str:
+        if self.of_stimuli:
+            typed = ", ".join(f"{name}::{kind} AS {name}" for name, kind in self.of_stimuli.items())
+            stimuli = f"SELECT token_id, {typed} FROM stimulus_design JOIN tokens USING (token_id)"
+            stimuli += f" WHERE corpus = {literal(self.corpus)}"
+            rows = f"(FROM {rows} LEFT JOIN ({stimuli}) USING (token_id))"
+        if self._numbers_regions:
+            numbered = f"""
+                SELECT token_id,
+                    (row_number() OVER (PARTITION BY text_id ORDER BY token_id))::INTEGER AS region
+                FROM tokens WHERE token_id IN (SELECT token_id FROM {self.table})
+            """
+            rows = f"(FROM {rows} LEFT JOIN ({numbered}) USING (token_id))"
+        return rows
+
+    def _with_answers(self, rows: str) -> str:
+        if not self._answers:
+            return rows
+        means = ", ".join(f"avg({name}) AS {name}" for name in self._answers)
+        return f"""(
+            SELECT rows.*, {", ".join(f"asked.{name}" for name in self._answers)}
+            FROM {rows} AS rows LEFT JOIN (
+                SELECT reader, trial, text_id, {means} FROM question_responses
+                WHERE corpus = {literal(self.corpus)} GROUP BY ALL
+            ) AS asked ON rows.reader = asked.reader AND rows.text_id = asked.text_id
+                AND rows.trial IS NOT DISTINCT FROM asked.trial
+        )"""
+
+    def _with_blanks(self, rows: str, raw: bool) -> str:
+        rules = {identifier(blanked_by(column.name)): column for column in self.blanked}
+        found = (
+            f"min(rule) FILTER (measure = {literal(column.stored)}) AS {rule}"
+            for rule, column in rules.items()
+        )
+        emptied = ", ".join(
+            f"CASE WHEN blanks.{rule} IS NULL THEN rows.{name} END AS {name}"
+            for rule, name in ((rule, identifier(column.name)) for rule, column in rules.items())
+        )
+        return f"""(
+            SELECT rows.*{"" if raw else f" REPLACE ({emptied})"},
+                {", ".join(f"blanks.{rule}" for rule in rules)}
+            FROM {rows} AS rows LEFT JOIN (
+                SELECT token_id, reader, trial, {", ".join(found)} FROM blanked_values
+                WHERE corpus = {literal(self.corpus)} GROUP BY ALL
+            ) AS blanks ON rows.token_id = blanks.token_id
+                AND rows.reader IS NOT DISTINCT FROM blanks.reader
+                AND rows.trial IS NOT DISTINCT FROM blanks.trial
+        )"""
