@@ -1,4 +1,4 @@
-"""Time `ingest fixations` beside DuckDB, and line assignment beside eyekit's `warp`.
+"""Time `ingest fixations` beside DuckDB, regions beside words, and lines beside eyekit's `warp`.
 
     python benchmarks/fixations.py DATA_FOLDER [--eyekit FOLDER]
 
@@ -17,12 +17,12 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from ingest import measure
+from ingest import measure, run
 
 from featurestore.gaze.drift import Scanpath, assign_lines
 
 TEXTS, LINES, WORDS_A_LINE, FIXATIONS_A_TRIAL = 50, 10, 10, 100
-WORD_PIXELS, LINE_PIXELS = 90, 60
+WORD_PIXELS, LINE_PIXELS, WORDS_A_REGION = 90, 60, 4
 DUCKDB = """
 import duckdb
 with duckdb.connect(db) as connection:
@@ -33,6 +33,15 @@ import featurestore
 featurestore.ingest_fixations(
     f"{folder}/fixations.csv", areas=f"{folder}/areas.csv", corpus="simulated", db=db
 )
+"""
+STIMULI = """
+import featurestore
+featurestore.ingest_text(f"{folder}/stimuli.csv", corpus="simulated", db=db, language="en")
+"""
+REGIONS = """
+import duckdb
+with duckdb.connect(db, read_only=True) as connection:
+    assert connection.execute("FROM region_readings").to_arrow_table()["gaze_ms"].drop_null()
 """
 
 
@@ -46,6 +55,8 @@ def simulate(folder: Path, texts: int, readers: int) -> Path:
     boxes = {"left": left, "top": top, "right": left + WORD_PIXELS, "bottom": top + LINE_PIXELS}
     areas = {"text_id": text, "word_no": word + 1, "word": spelt, **boxes}
     pl.DataFrame(areas).write_csv(folder / "areas.csv")
+    stimuli = pl.DataFrame(areas).drop(*boxes).with_columns(region=word // WORDS_A_REGION + 1)
+    stimuli.write_csv(folder / "stimuli.csv")
 
     shape = (readers * texts, FIXATIONS_A_TRIAL)
     steps = chance.choice([-2, 0, 1, 2], shape, p=[0.1, 0.15, 0.35, 0.4])
@@ -79,6 +90,15 @@ def measures() -> None:
         f"A million simulated fixations to measures: {ours / theirs:.1f} times DuckDB's load, "
         f"or {net:.1f} times, each less its start-up"
     )
+
+
+def regions() -> None:
+    with tempfile.TemporaryDirectory() as name:
+        folder, db = simulate(Path(name) / "study", TEXTS, 200), Path(name) / "regions.duckdb"
+        run(STIMULI, folder, db)
+        for job, work in {"word measures": FEATURESTORE, "region_readings": REGIONS}.items():
+            wall, cpu, peak = run(work, folder, db)
+            print(f"With regions, {job:16} {wall:6.2f} s  {cpu:6.2f} s CPU  {peak:6.0f} MiB")
 
 
 def lines(carr: Path, eyekit_folder: str | None) -> None:
@@ -120,6 +140,7 @@ def main() -> None:
     arguments = parser.parse_args()
     lines(arguments.data / "carr2022", arguments.eyekit)
     measures()
+    regions()
 
 
 if __name__ == "__main__":
