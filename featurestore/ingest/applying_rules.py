@@ -1,11 +1,12 @@
 """Applying a corpus's exclusion rules to its rows, and counting what each takes out."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import duckdb
 
-from featurestore.errors import FeaturestoreError, InTheWayError
+from featurestore.errors import InTheWayError
 from featurestore.ingest.exclusion_rules import (
     ACCURACY,
     accuracies,
@@ -13,6 +14,7 @@ from featurestore.ingest.exclusion_rules import (
     is_trim,
     rows_of_rule,
 )
+from featurestore.ingest.region_rules import put_region_marks, region_scope, tests_regions
 from featurestore.progress import warn
 from featurestore.store.base.connection import Connection, column_types, records, scalar
 from featurestore.store.base.files import digest
@@ -31,17 +33,33 @@ def apply_exclusions(connection: Connection, corpus: str, even_without_rules: bo
     A condition or an accuracy sees all rows, and every trim sees what those leave. Thus the order
     in which rules were given doesn't change what is left.
     """
-    connection.execute("DELETE FROM blanked_values WHERE corpus = ?", [corpus])
+    for marked in ("blanked_values", "region_exclusions"):
+        connection.execute(f"DELETE FROM {marked} WHERE corpus = ?", [corpus])
     if not has_readings(connection, corpus):
         return
     rules = records(connection, "FROM exclusions WHERE corpus = ? ORDER BY position", [corpus])
     if rules or even_without_rules:
         table = observations_table(corpus)
         connection.execute(f"UPDATE {table} SET excluded_by = NULL WHERE excluded_by IS NOT NULL")
+        _classify(CorpusRows(connection, corpus), rules)
         for trims in (False, True):
             _mark(connection, corpus, [row for row in rules if is_trim(row["rule"]) == trims])
         _count(connection, corpus)
     _publish(connection, corpus, rules)
+
+
+def kind_of_rule(rule: str, rows: CorpusRows) -> dict[str, Any]:
+    """What it takes out, and of what, as `exclusions` has that."""
+    return {"blanks": blanked_measure(rule, rows), "on_regions": tests_regions(rule, rows) or None}
+
+
+def _classify(rows: CorpusRows, rules: Sequence[Rule]) -> None:
+    update = "UPDATE exclusions SET blanks = ?, on_regions = ? WHERE corpus = ? AND position = ?"
+    for row in rules:
+        with _blaming(row["rule"], rows):
+            row |= kind_of_rule(row["rule"], rows)
+        values = [row["blanks"], row["on_regions"], rows.corpus, row["position"]]
+        rows.connection.execute(update, values)
 
 
 def _mark(connection: Connection, corpus: str, rules: Sequence[Rule]) -> None:
@@ -49,23 +67,14 @@ def _mark(connection: Connection, corpus: str, rules: Sequence[Rule]) -> None:
         return
     rows, table = CorpusRows(connection, corpus), observations_table(corpus)
     scope = rule_scope(connection, corpus, raw=not is_trim(rules[0]["rule"]))
-    connection.execute("CREATE TEMP TABLE marks (row_key BIGINT, position INTEGER)")
-    for row in rules:
-        rule, files = row["rule"], f"source IN ({', '.join(map(literal, row['sources'] or ()))})"
-        seen = f"(FROM {scope} WHERE {files if row['sources'] else 'true'})"
-        try:
-            row["blanks"] = blanked_measure(rule, rows)
-            found = rows_of_rule(rule, corpus, seen)
-            connection.execute(
-                f"INSERT INTO marks SELECT row_key, {row['position']} FROM ({found})"
-            )
-            if ACCURACY.fullmatch(rule):
-                _warn_of_the_unasked(connection, rule, corpus, seen)
-        except (duckdb.ProgrammingError, duckdb.DataError, duckdb.PermissionException) as error:
-            residuals = [column.name for column in rows.own if column.role == "residual"]
-            raise _bad_rule(rule, error, residuals) from error
-        update = "UPDATE exclusions SET blanks = ? WHERE corpus = ? AND position = ?"
-        connection.execute(update, [row["blanks"], corpus, row["position"]])
+    _find(rows, rules, scope, "marks")
+    if rows.has_region_rules:
+        own = [row for row in rules if row["on_regions"]]
+        _find(rows, own, region_scope(rows, _typed_trial(rows)), "region_marks")
+        others = [row["position"] for row in rules if not row["on_regions"]]
+        of_words = f"FROM marks WHERE position IN {others}"
+        put_region_marks(rows, f"(FROM region_marks UNION ALL {of_words})")
+        connection.execute("DROP TABLE region_marks")
     first = f"""
         SELECT row_key, blanks, arg_min(rule, position) AS rule FROM marks
         JOIN exclusions USING (position) WHERE corpus = {literal(corpus)} GROUP BY ALL
@@ -79,6 +88,22 @@ def _mark(connection: Connection, corpus: str, rules: Sequence[Rule]) -> None:
         WHERE marked.blanks NOTNULL AND rows.excluded_by IS NULL;
         DROP TABLE marks
     """)
+
+
+def _find(rows: CorpusRows, rules: Sequence[Rule], scope: str, marks: str) -> None:
+    """Make the temporary table `marks`, of each row of `scope` and rule that is true of it."""
+    connection, corpus = rows.connection, rows.corpus
+    connection.execute(f"CREATE TEMP TABLE {marks} (row_key BIGINT, position INTEGER)")
+    for row in rules:
+        rule, files = row["rule"], f"source IN ({', '.join(map(literal, row['sources'] or ()))})"
+        seen = f"(FROM {scope} WHERE {files if row['sources'] else 'true'})"
+        with _blaming(rule, rows):
+            found = rows_of_rule(rule, corpus, seen)
+            connection.execute(
+                f"INSERT INTO {marks} SELECT row_key, {row['position']} FROM ({found})"
+            )
+            if ACCURACY.fullmatch(rule):
+                _warn_of_the_unasked(connection, rule, corpus, seen)
 
 
 def _count(connection: Connection, corpus: str) -> None:
@@ -109,16 +134,20 @@ def rule_scope(connection: Connection, corpus: str, raw: bool = True) -> str:
     rows = CorpusRows(connection, corpus)
     hidden = ["token_id", "trial", *rows.reasons]
     hidden += [column.name for column in rows.own if column.role == "residual"]
-    query = f"SELECT bool_and(trial SIMILAR TO '\\d{{1,9}}') FROM {rows.table}"
     scope = f"""(
         SELECT
             rows.* EXCLUDE ({", ".join(map(identifier, hidden))}), tokens.*,
             rows.trial AS row_trial, rows.excluded_by AS row_excluded_by,
-            trial{"::INTEGER" if scalar(connection, query) else ""} AS trial
+            {_typed_trial(rows)} AS trial
         FROM {rows.query("rowid AS row_key", "source", raw=raw)} AS rows
         JOIN tokens USING (token_id)
     )"""
     return with_defined(connection, scope, rows.defined)
+
+
+def _typed_trial(rows: CorpusRows) -> str:
+    query = f"SELECT bool_and(trial SIMILAR TO '\\d{{1,9}}') FROM {rows.table}"
+    return "trial::INTEGER" if scalar(rows.connection, query) else "trial"
 
 
 def counts_by_condition(connection: Connection, corpus: str) -> dict[str, Any]:
@@ -150,6 +179,9 @@ def _publish(connection: Connection, corpus: str, rules: Sequence[Rule]) -> None
         state.append(scalar(connection, f"{marked} {table} WHERE excluded_by NOTNULL"))
     if blanked := scalar(connection, f"{marked} blanked_values WHERE corpus = ?", [corpus]):
         state.append(blanked)
+    if any(row["on_regions"] for row in rules):
+        query = "SELECT sum(hash(region_exclusions)) FROM region_exclusions WHERE corpus = ?"
+        state.append(scalar(connection, query, [corpus]))
     steps.publish(connection, f"readings:{corpus}", digest(state))
 
 
@@ -165,12 +197,17 @@ def _warn_of_the_unasked(connection: Connection, rule: str, corpus: str, scope: 
         )
 
 
-def _bad_rule(rule: str, error: Exception, residuals: Iterable[str]) -> FeaturestoreError:
-    cause = " ".join(str(error).split("\n\n")[0].split())
-    if named := next((name for name in residuals if f'"{name}" not found' in cause), None):
-        cause = f"{named} is a residual, which is fitted on the rows that the rules leave."
-    return InTheWayError(
-        f'The exclusion "{rule}" can\'t be applied, so nothing was changed: {cause}\n'
-        'Write a SQL condition on the columns of the readings, such as "gaze_ms < 80.5".',
-        "exclude",
-    )
+@contextmanager
+def _blaming(rule: str, rows: CorpusRows) -> Iterator[None]:
+    try:
+        yield
+    except (duckdb.ProgrammingError, duckdb.DataError, duckdb.PermissionException) as error:
+        cause = " ".join(str(error).split("\n\n")[0].split())
+        residuals = (column.name for column in rows.own if column.role == "residual")
+        if named := next((name for name in residuals if f'"{name}" not found' in cause), None):
+            cause = f"{named} is a residual, which is fitted on the rows that the rules leave."
+        raise InTheWayError(
+            f'The exclusion "{rule}" can\'t be applied, so nothing was changed: {cause}\n'
+            'Write a SQL condition on the columns of the readings, such as "gaze_ms < 80.5".',
+            "exclude",
+        ) from error

@@ -79,14 +79,29 @@ def blanked_measure(rule: str, rows: CorpusRows) -> str | None:
     if rule.endswith(WHOLE_ROW) or ACCURACY.fullmatch(rule):
         return None
     test = found["measure"] if (found := TRIM.fullmatch(rule)) else rule
-    names = set(inputs_of(rows.connection, test))
-    for defined in reversed(rows.defined):
-        names |= defined.inputs if defined.name.lower() in names else set()
+    names = _stored_inputs([test], rows)
     measures = [c for c in rows.own if c.is_measured and c.name.lower() in names]
     asks_for_gaps = " IS NULL" in str(duckdb.SQLExpression(test))
     if len(measures) != 1 or asks_for_gaps or not _DURATION.search(measures[0].name):
         return None
     return measures[0].stored
+
+
+def names_in_rule(rule: str, rows: CorpusRows) -> set[str]:
+    """The stored columns that it reads, in lower case. A least accuracy has none."""
+    rule = rule.removesuffix(WHOLE_ROW)
+    if not (found := TRIM.fullmatch(rule)):
+        return set() if ACCURACY.fullmatch(rule) else _stored_inputs([rule], rows)
+    groups = map(identifier, items_of(found["by"] or ""))
+    return _stored_inputs([found["measure"], found["where"], *groups], rows)
+
+
+def _stored_inputs(expressions: Sequence[str | None], rows: CorpusRows) -> set[str]:
+    names = {name for each in expressions for name in inputs_of(rows.connection, each)}
+    for defined in reversed(rows.defined):
+        if defined.expression and defined.name.lower() in names:
+            names = names - {defined.name.lower()} | defined.inputs
+    return names
 
 
 def rows_of_rule(rule: str, corpus: str, scope: str) -> str:

@@ -5,13 +5,8 @@ from dataclasses import KW_ONLY, dataclass, fields, replace
 from typing import Annotated, Any
 
 from featurestore.errors import FeaturestoreError, choose
-from featurestore.ingest.applying_rules import apply_exclusions, counts_by_condition
-from featurestore.ingest.exclusion_rules import (
-    ACCURACY,
-    WHOLE_ROW,
-    ComputedRules,
-    blanked_measure,
-)
+from featurestore.ingest.applying_rules import apply_exclusions, counts_by_condition, kind_of_rule
+from featurestore.ingest.exclusion_rules import ACCURACY, WHOLE_ROW, ComputedRules
 from featurestore.options import Argument, OnCorpus, Option, takes
 from featurestore.progress import note
 from featurestore.store import planning
@@ -113,7 +108,7 @@ def _are_applied(connection: Connection, corpus: str) -> bool:
     """Whether each rule takes out what it would if it were given now."""
     rows, query = CorpusRows(connection, corpus), "FROM exclusions WHERE corpus = ?"
     rules = records(connection, query, [corpus])
-    return all(row["blanks"] == blanked_measure(row["rule"], rows) for row in rules)
+    return all(kind_of_rule(row["rule"], rows).items() <= row.items() for row in rules)
 
 
 def _rules_before_and_after(
@@ -204,7 +199,12 @@ def _insert(
 
 
 def _rules(connection: Connection, corpus: str) -> list[dict[str, Any]]:
-    query = "SELECT rule, n_rows AS rows, blanks FROM exclusions WHERE corpus = ? ORDER BY position"
+    query = """
+        SELECT rule, n_rows AS rows, CASE WHEN on_regions THEN coalesce(n, 0) END AS regions, blanks
+        FROM exclusions LEFT JOIN (
+            SELECT corpus, rule, count(*) AS n FROM region_exclusions GROUP BY ALL
+        ) USING (corpus, rule) WHERE corpus = ? ORDER BY position
+    """
     rules = records(connection, query, [corpus])
     return [{key: value for key, value in row.items() if value is not None} for row in rules]
 

@@ -38,7 +38,7 @@ from featurestore.training.models import DEFAULT_MODEL, model_name
 from featurestore.training.results import Training, by_target
 from featurestore.training.scores import Errors, over_seeds
 from featurestore.training.splits import SPLIT_UNITS, Split, make_splits, numbered, split_units
-from featurestore.training.unit_rows import level_of, unit_examples
+from featurestore.training.unit_rows import level_of, of_readers, unit_examples
 
 LARGEST_SEED = 2**30
 
@@ -101,6 +101,13 @@ def train(options: TrainOptions) -> Training:
             note(f'"{options.name}" is a run of {other}, which this will replace.')
         apart = options.per_reader or split_by == "reader"
         level = level_of(connection, corpus, options.target, options.unit, apart)
+        if level and (theirs := of_readers(connection, corpus, options.target)):
+            if split_by not in (None, "reader"):
+                raise FeaturestoreError(
+                    f"{theirs[0]} has one value for each reader, so a split by {split_by} would "
+                    "score the model on answers that it has seen. Leave out --split-by."
+                )
+            split_by = "reader"
         resources = resource_digests(connection, [f"{kind}:{corpus}" for kind in CORPUS_DATA])
         if level is None:
             selection = _select(connection, corpus, options.features, "individual" in ablations)

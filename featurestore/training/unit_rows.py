@@ -19,7 +19,7 @@ from featurestore.store.base.columns import kind_of
 from featurestore.store.base.connection import Connection, column_types
 from featurestore.store.reading import read
 from featurestore.store.selection import value_counts
-from featurestore.store.tables.levels import Extent, Level, keys_of
+from featurestore.store.tables.levels import READER, Extent, Level, keys_of
 from featurestore.store.views.reading_views import readings_query
 from featurestore.store.views.terms import Catalogue, FeatureList, Term, items_of
 from featurestore.training.examples import Chunks
@@ -40,6 +40,12 @@ def level_of(
         if level.by_reader and columns.rows.has_regions and "region" in columns.known:
             extent = max(level.extent, Extent.REGION) if columns.rows.has_whole_regions else extent
     return Level(extent or Extent.WORD, True) if extent or apart else None
+
+
+def of_readers(connection: Connection, corpus: str, targets: FeatureList | None) -> list[str]:
+    """The targets that have one value for each reader."""
+    found = filter(None, map(StoreColumns(connection, corpus).find, items_of(targets or "")))
+    return [each.column.name for each in found if each.column.level == READER]
 
 
 @dataclass(frozen=True)

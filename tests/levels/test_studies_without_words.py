@@ -101,3 +101,27 @@ def test_ibex_judgments_are_ratings_and_forms_stay_out_unless_named(study, db):
     assert study.sql("SELECT DISTINCT condition, rating, answer_ms FROM trials") == [
         ("bad", 2, 1700)
     ]
+
+
+def test_a_rating_of_a_whole_text_can_be_set_against_any_of_its_regions(study):
+    study.files(stimuli=STIMULI, ratings="reader,item,condition,rating\na,1,x,7\nb,1,y,2\na,2,y,0")
+    study.run("ingest text stimuli.csv --corpus s")
+    study.run("ingest readings ratings.csv")
+    assert study.sql("SELECT count(*) FROM region_readings") == [(0,)]
+    # "ate", "devoured" and "nourished" have 3, 8 and 9 letters.
+    terms = study.terms("--baseline 'rating ~ length' --where 'region = 2'")
+    assert terms == pytest.approx({"(Intercept)": 323 / 31, "length": -69 / 62})
+    assert study.cells("--measure rating") == [(3, 3)]
+    assert len(study.cells("--measure length --by region")) == 3
+
+
+@pytest.mark.parametrize("stimuli", ["never", "after"])
+def test_numbered_words_with_no_spelling_add_up_to_their_regions(study, stimuli):
+    rows = [f"a,1,x,{n},{region},{100 * n}" for n, region in enumerate([1, 1, 2, 3, 3], 1)]
+    study.files(stimuli=STIMULI, rt="\n".join(["reader,item,condition,word_no,region,rt", *rows]))
+    study.run("ingest readings rt.csv --corpus s")
+    if stimuli == "after":
+        study.run("ingest text stimuli.csv")
+        assert study.sql("SELECT word FROM readings WHERE reading_time_ms = 400") == [("the",)]
+    query = "SELECT region, reading_time_ms FROM region_readings ORDER BY region"
+    assert study.sql(query) == [(1, 300), (2, 300), (3, 900)]

@@ -59,3 +59,10 @@ def test_a_target_of_a_reader_or_a_trial_has_a_row_for_each(noise, features, tar
     result = featurestore.train(features, target=target, model="linear", name="own", db=noise)
     assert sum(result.results["words"].values()) == rows
     assert len(featurestore.predict("own", db=noise)) == rows
+
+
+def test_a_readers_target_is_never_scored_on_readers_that_were_learnt(noise):
+    options = {"target": "age", "unit": "trial", "model": "linear", "db": noise}
+    assert featurestore.train("reading_time_ms", **options).settings["split_by"] == "reader"
+    with pytest.raises(featurestore.FeaturestoreError, match="answers that it has seen"):
+        featurestore.train("reading_time_ms", split_by="item", **options)

@@ -98,6 +98,86 @@ def test_with_fixations_a_regions_measures_are_its_own(tmp_path_factory, paths):
     assert list(found) == [first_pass(path, region) for path in by_region for region in (1, 2, 3)]
 
 
+@pytest.fixture
+def fixated(study):
+    """The middle region's gazes are 90 + 200, 700 + 700, 90 and 300 + 300."""
+    paths = {
+        "a": [(3, 90), (4, 200)],
+        "b": [(3, 700), (4, 700)],
+        "c": [(3, 90)],
+        "d": [(3, 300), (4, 300)],
+    }
+    rows = [f"{r},1,{ms},{word}" for r, path in paths.items() for word, ms in [(1, 250), *path]]
+    study.files(
+        stimuli="item,sentence\n1,The cook | often ate | soup.",
+        fix="\n".join(["reader,text_id,duration,word_no", *rows]),
+    )
+    study.run("ingest text stimuli.csv --corpus s")
+    study.run("ingest fixations fix.csv --number-from 1")
+    return study
+
+
+@pytest.mark.parametrize(
+    ("rules", "gazes"),
+    [
+        ("'gaze_ms < 150 OR gaze_ms > 1200'", {"a": 290, "b": None, "c": None, "d": 600}),
+        ("'gaze_ms < 150' --whole-row", {"a": 290, "b": 1400, "d": 600}),
+        ("'gaze_ms > 650' --reader a", {"b": None, "c": 90, "d": 600}),
+        ("'gaze_ms < 150 AND word_no = 3'", {"a": None, "b": 1400, "c": None, "d": 600}),
+        # Of 290, 1400, 90 and 600 the mean is 595, and the SD 576.
+        ("--trim-sd 1.2 --measure gaze_ms --by region", {"a": 290, "b": None, "c": 90, "d": 600}),
+        # Without 1400 they are 327 and 257.
+        (
+            "'gaze_ms > 1200' --trim-sd 1 --measure gaze_ms --by region",
+            {"a": 290, "b": None, "c": 90, "d": None},
+        ),
+    ],
+)
+def test_with_fixations_a_rule_tests_a_regions_own_measure(fixated, rules, gazes):
+    fixated.run(f"exclude {rules}")
+    query = "SELECT reader, gaze_ms FROM region_readings WHERE region = 2"
+    assert dict(fixated.sql(query)) == gazes
+    kept = [gaze for gaze in gazes.values() if gaze]
+    expected = (len(kept), pytest.approx(sum(kept) / len(kept)))
+    assert fixated.cells("--measure gaze_ms --where 'region = 2'") == [expected]
+    fixated.run("exclude --clear")
+    assert dict(fixated.sql(query)) == {"a": 290, "b": 1400, "c": 90, "d": 600}
+
+
+def test_a_test_of_a_measure_that_a_trial_lacks_is_refused(fixated):
+    said = fixated.error("describe --measure total_ms --unit trial --where 'gaze_ms > 600'")
+    assert "gaze_ms of a trial can't be had" in said
+
+
+def test_a_factor_that_differs_within_a_reader_is_refused_for_readers(paced):
+    paced.run("""define --name size --as "ifelse(condition ^@ 'long', 'long', 'short')" """)
+    for factor in ("condition", "size"):
+        said = paced.error(f"describe --measure correct --unit reader --by {factor}")
+        assert f"{factor} differs within one reader" in said
+    options = """--measure correct --unit reader --by size --where "size = 'long'" """
+    assert paced.cells(options, "size", "n") == [("long", 4)]
+
+
+def test_every_readers_mean_has_all_the_items_that_they_saw(paced):
+    paced.files(norms="item,norm\n1,1\n2,2\n3,4\n4,9")
+    paced.run("ingest covariates norms.csv --by item")
+    assert paced.cells("--measure norm --unit reader", "n", "mean", "sd") == [(4, 4, 0)]
+
+
+def test_a_column_defined_from_a_category_is_computed_before_words_are_combined(paced):
+    paced.run("""define --name is_critical --as "ifelse(region = 'crit', 1, 0)" """)
+    assert paced.cells("--measure is_critical --unit reader") == [(4, pytest.approx(1 / 3))]
+
+
+def test_a_word_that_another_reader_keeps_is_not_counted_as_excluded(study):
+    rows = [f"{who},1,{n},{word},{n},300" for who in "ab" for n, word in [(1, "Go"), (2, "on")]]
+    study.files(rt="\n".join(["reader,item,word_no,word,region,rt", *rows]))
+    study.run("ingest readings rt.csv --corpus s")
+    study.run("exclude --reader a")
+    left_out = study.json("describe --measure length --where 'region = 2'")["left_out"]
+    assert left_out == {"left out by --where": 1}
+
+
 @pytest.mark.parametrize("trim", ["'gaze_ms < 150'", "--trim-sd 1.1 --measure gaze_ms"])
 def test_trimming_a_duration_leaves_the_skip_rate_and_the_other_times(study, trim):
     times = [(100, 400), (0, 0), (300, 300), (310, 310)]

@@ -89,7 +89,7 @@ def store_wordless(
     designs = [_design(columns) for columns in chosen]
     values = with_design(values, tables, designs, options)
     rows = pl.concat(
-        _claims(table, columns.roles | design, options).with_columns(source=pl.lit(file, pl.UInt32))
+        _placed(table, columns.roles | design, options).with_columns(source=pl.lit(file, pl.UInt32))
         for file, (table, columns, design) in enumerate(zip(tables, chosen, designs, strict=True))
     )
     own_texts = storage.clear(values)
@@ -115,6 +115,15 @@ def _design(columns: Columns) -> dict[str, str]:
     """Numbered places with no words to them are regions."""
     numbers = {"region": columns.roles["word_no"]} if "word_no" in columns.roles else {}
     return numbers | columns.design
+
+
+def _placed(table: Table, roles: dict[str, str], options: ReadingOptions) -> pl.DataFrame:
+    """Where a region has several numbered words, each has a place. Its region stays a column."""
+    rows = _claims(table, roles, options)
+    if "word_no" not in roles or roles["word_no"] == roles["region"]:
+        return rows
+    words = _claims(table, roles | {"region": roles["word_no"]}, options)
+    return words if words.drop("row").n_unique() > rows.drop("row").n_unique() else rows
 
 
 def _claims(table: Table, roles: dict[str, str], options: ReadingOptions) -> pl.DataFrame:

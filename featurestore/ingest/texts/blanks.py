@@ -48,7 +48,7 @@ def spans_of(connection: Connection, corpus: str, claims: pl.DataFrame) -> pl.Da
 def _matched(
     text_id: str, named: Sequence[str], regions: Sequence[tuple[str | None, int, int, int]]
 ) -> dict[str | None, tuple[int, int]]:
-    """By their names, or else by their order if both have as many."""
+    """By their names, or else by their order if both have as many. Numbers may count words."""
     own = {str(name).lower(): (first, size) for name, first, size, last in regions if name}
     are_whole = all(last - first + 1 == size for name, first, size, last in regions if name)
     # Stimuli with no regions marked have a region for each word, which says nothing of the file's.
@@ -60,6 +60,9 @@ def _matched(
             n.lower() for n in named if not n.isdigit()
         ):
             return dict(zip(named, own.values(), strict=True))
+    words = range(regions[0][1], max(last for *_, last in regions) + 1)
+    if len(named) == len(words) and all(map(str.isdigit, named)):
+        return {name: (token_id, 1) for name, token_id in zip(named, words, strict=True)}
     if not named:
         return {}
     raise FeaturestoreError(

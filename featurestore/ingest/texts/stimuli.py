@@ -55,7 +55,7 @@ def read_stimuli(table: Table, columns: Mapping[str, str] | None) -> Stimuli:
     if "word" in found or "text" not in found:
         return Stimuli(table, given, design)
     is_marked = cells(table, found["text"]).str.contains("|", literal=True).fill_null(False)
-    if "condition" in design and "region" not in design and is_marked.all():
+    if "region" not in design and is_marked.all():
         table = _split_at_marks(_with_items(table, design), found["text"])
         design["region"] = "region"
     elif "region" not in design or not _has_a_region_a_row(table, design):

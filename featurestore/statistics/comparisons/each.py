@@ -19,7 +19,9 @@ def run_each(request: Request, source: Dataset) -> Comparison:
     """Each level is fitted as if `--where` had picked it. One that can't be is passed over."""
     assert request.each is not None
     name, factor = request.each, as_factor(source.columns[request.each])
-    present = np.unique(factor.codes[factor.codes >= 0])
+    present, first = np.unique(factor.codes[factor.codes >= 0], return_index=True)
+    if source.unit and name.lower() == "region" and list(factor.levels) == sorted(factor.levels):
+        present = present[np.argsort(first)]  # a corpus's rows are in reading order
     if not 0 < len(present) <= limits.EACH_LEVELS:
         raise FeaturestoreError(
             f"{name} has {len(present):,} levels on these rows, and --each takes from 1 to "

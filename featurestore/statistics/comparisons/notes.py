@@ -15,7 +15,7 @@ _METHODS = {"ML": "maximum likelihood", "REML": "REML", "Laplace": "the Laplace 
 def fitted_rows(result: Result) -> list[str]:
     """Which rows were fitted, and how."""
     results, left_out = result.results, result.results["left_out"]
-    of = result.of_corpus + (f", for each {results['each']}" if "each" in results else "")
+    of = result.of_corpus + (f" in all, for each {results['each']}" if "each" in results else "")
     method = "ML" if results["method"] == "ML" else _METHODS[results["method"]]
     return [
         f"Fitted by {method} on {results['rows']:,} rows{of}; {sum(left_out.values()):,} left out.",

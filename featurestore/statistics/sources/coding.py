@@ -8,6 +8,7 @@ import numpy as np
 from featurestore.errors import FeaturestoreError
 from featurestore.statistics.formula.factors import Factor
 from featurestore.statistics.formula.values import Column, as_factor
+from featurestore.store.base.quoting import literal
 
 
 def is_numbered(column: Column, fewest: int) -> bool:
@@ -28,7 +29,8 @@ def coded(name: str, column: Column, levels: Sequence[str], contrast: Sequence[s
     if unlisted := [level for level in present if levels and level not in levels]:
         raise FeaturestoreError(
             f'{name} has the value "{unlisted[0]}", which is not among its levels '
-            f"({', '.join(levels)}). Define it with all of them in --levels, or make it NULL there."
+            f"({', '.join(levels)}). List all of them in --levels. Or define a column that is "
+            f'NULL there: --name NEW --as "nullif({name}, {literal(unlisted[0])})".'
         )
     factor = factor.reordered(levels or factor.levels)
     if not contrast or not any("," in each for each in contrast):

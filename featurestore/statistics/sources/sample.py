@@ -159,7 +159,8 @@ def select_sample(
             if as_zero:
                 columns[name] = np.where(unread, 0.0, column)
             else:
-                leave_out(unread, "the word was skipped")
+                what = "region" if source.unit == "region reading" else "word"
+                leave_out(unread, f"the {what} was skipped")
     for name in dict.fromkeys(name for variable in variables for name in columns_in(variable)):
         # Inside is.na() or ifelse(), a missing value may be just what the formula asks about.
         lost = [v for v in variables if name in columns_in(v)]

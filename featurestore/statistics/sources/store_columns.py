@@ -29,7 +29,7 @@ class StoreColumns:
     """Every column of one corpus, at whatever level."""
 
     def __init__(self, connection: Connection, corpus: str) -> None:
-        self.corpus, self.rows = corpus, CorpusRows(connection, corpus)
+        self.corpus, self.rows = corpus, CorpusRows(connection, corpus).on_every_word()
         levels = KEY_LEVELS | {each.name: each.level for each in self.rows.covariates}
         self.known = word_columns(connection)
         for name in filter(levels.__contains__, design.on_words(connection)):

@@ -1,6 +1,6 @@
 """The columns of a corpus in the store, with a row for each value of an analysis's response."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -23,10 +23,10 @@ from featurestore.store.selection import select_features
 from featurestore.store.tables import steps
 from featurestore.store.tables.corpora import Corpus, get_corpus
 from featurestore.store.tables.definitions import definitions_on
-from featurestore.store.tables.levels import KEY_LEVELS, READING, WORD, Extent, Level, keys_of
-from featurestore.store.tables.observations import FLAGS
+from featurestore.store.tables.levels import READER, READING, WORD, Extent, Level, keys_of
+from featurestore.store.tables.observations import FLAGS, POSITIONS
 from featurestore.store.views.corpus_rows import blanked_by
-from featurestore.store.views.grouping import WHOLE
+from featurestore.store.views.grouping import WHOLE, differs
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -87,8 +87,8 @@ def store_source(
                 raise
             raise conditions.faulty(where, error) from None
     reasons = table["#reason"].drop_null().value_counts().to_pylist()
+    _refuse_what_does_not_combine(table, rows)
     table = table.filter(table["#reason"].is_null())
-    _refuse_what_does_not_combine(table, rows, named)
     values = {name: to_column(name, table[name]) for name in named | read_too}
     for coding in columns.rows.defined:
         own = (n for n in named if named[n].column.name.lower() == coding.name.lower())
@@ -129,19 +129,41 @@ def _fetched(
     selected = [f'{identifier(name)} AS "#{index}"' for index, name in enumerate(names)]
     selected += [f'({skipped})::BOOLEAN AS "#skipped"']
     selected += [f'coalesce({", ".join(reasons)})::VARCHAR AS "#reason"']
-    selected += [f"{test} AS {identifier(f'#{name}')}" for name, test in rows.unaddable.items()]
+    # What a row lacks matters if it is kept, or if --where could not tell without it.
+    others = [t for r, t in needed.items() if t and r != conditions.REASON]
+    for name, lacks in _lacking(rows, named, has).items():
+        tests = (test for test in late if name.lower() not in _read_by(test, rows))
+        test = " AND ".join([lacks, "excluded_by IS NULL", *others, *tests])
+        selected.append(f"{test} AS {identifier(f'#lacks {name}')}")
     order = ", ".join(key for key in ("token_id", "reader", "trial") if key in has)
     once = ""
     if not level.by_reader and (rows.from_readings or level.extent > Extent.TEXT):
         # A word's or an item's value counts once, however many read it.
         keys = [key if key in has else "text_id" for key in keys_of(level)]
         alike = ", ".join(dict.fromkeys([*keys, *map(identifier, named)]))
-        first = f'PARTITION BY {alike} ORDER BY "#reason" NULLS FIRST, {order}'
+        by_rule = "starts_with(\"#reason\", 'excluded by')"  # only if true of every reader
+        first = f'PARTITION BY {alike} ORDER BY {by_rule} NULLS FIRST, "#reason", {order}'
         once = f"QUALIFY row_number() OVER ({first}) = 1"
     table = arrow(
         connection, f"SELECT {', '.join(selected)} FROM {relation} {once} ORDER BY {order}"
     )
     return table.rename_columns([*names, *table.column_names[len(names) :]])
+
+
+def _lacking(rows: UnitRows, named: Mapping[str, Named], has: Collection[str]) -> dict[str, str]:
+    """The columns that a row of several parts may have no value of, with the test of that."""
+    found = dict(rows.unaddable)
+    for name, each in named.items():
+        comes_later = any(column.is_measured for column in each.inputs)
+        tests = (differs(c.name) for c in (each.inputs if comes_later else [each.column]))
+        if test := " OR ".join(map(identifier, filter(has.__contains__, tests))):
+            found[name] = f"({test})"
+    return found
+
+
+def _read_by(test: str, rows: UnitRows) -> set[str]:
+    found = filter(None, (rows.named.get(name.lower()) for name in conditions.names_in(test)))
+    return {column.name.lower() for each in found for column in (each.column, *each.inputs)}
 
 
 def _provenance(connection: Connection, rows: UnitRows) -> dict[str, Any]:
@@ -171,24 +193,28 @@ def _warn_of_repeats(response: Sequence[Named], unit: Level) -> None:
         )
 
 
-def _refuse_what_does_not_combine(
-    table: "pa.Table", rows: UnitRows, named: Mapping[str, Named]
-) -> None:
+def _refuse_what_does_not_combine(table: "pa.Table", rows: UnitRows) -> None:
     level = rows.unit.level
-    for name in rows.unaddable:
-        if floats(table[f"#{name}"].combine_chunks()).any():
-            what = "trial" if level.extent is Extent.TEXT else "region"
-            fix = "Ingest the fixations, which give a region its own, or add --unit word."
-            raise FeaturestoreError(
-                f"{name} of a {what} can't be had from its words' {name}: of the measures, only "
-                "total time, fixation count and reading time add up, and a skip is that of all "
-                f"the words.\n{fix if what == 'region' else 'Add --unit word or --unit region.'}"
-            )
-    for name, each in named.items():
-        is_category = name.lower() in KEY_LEVELS or str(table[name].type).endswith("string")
-        is_lost = len(table) and table[name].null_count == len(table)
-        if is_lost and is_category and each.column.level.extent < level.extent:
-            raise FeaturestoreError(
-                f"{name} differs within one {level.name}, which is what a row is here. Pick one of "
-                "its values with --where, leave it out, or choose other rows with --unit."
-            )
+    lacking = (n for n in table.column_names if n.startswith("#lacks ") and _any(table[n]))
+    if not (name := next(lacking, "").removeprefix("#lacks ")):
+        return
+    if name not in rows.unaddable:
+        fix = "For each reader's means in its cells, use describe --within reader. Or pick"
+        raise FeaturestoreError(
+            f"{name} differs within one {level.name}, which is what a row is here.\n"
+            f"{fix if level == READER else 'Pick'} one of its values with --where, leave it out, "
+            "or choose other rows with --unit."
+        )
+    what, fix = "region", "Ingest the fixations, which give a region its own, or add --unit word."
+    if level.extent is Extent.TEXT:
+        what, fix = "trial", "Add --unit word or --unit region."
+    elif name in POSITIONS:
+        fix = "Add --unit word."
+    raise FeaturestoreError(
+        f"{name} of a {what} can't be had from its words' {name}: of the measures, only total "
+        f"time, fixation count and reading time add up, and a skip is that of all the words.\n{fix}"
+    )
+
+
+def _any(truths: "pa.ChunkedArray") -> bool:
+    return bool(truths.fill_null(False).to_numpy().any())

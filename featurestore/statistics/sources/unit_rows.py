@@ -8,11 +8,19 @@ from featurestore.errors import FeaturestoreError
 from featurestore.statistics.sources.store_columns import Named, StoreColumns, Unit
 from featurestore.store.base import conditions
 from featurestore.store.base.columns import KEYS
+from featurestore.store.base.connection import column_types
 from featurestore.store.base.quoting import identifier, literal
 from featurestore.store.tables.defined_columns import with_defined
 from featurestore.store.tables.levels import TRIAL, Extent
 from featurestore.store.tables.observations import FLAGS, RowColumn
-from featurestore.store.views.grouping import PARTS, ROWS, grouped, measured_anew, regions_of
+from featurestore.store.views.grouping import (
+    PARTS,
+    ROWS,
+    grouped,
+    is_category,
+    measured_anew,
+    regions_of,
+)
 from featurestore.store.views.reading_views import readings_query
 
 
@@ -76,9 +84,11 @@ class UnitRows:
                 f"NULL::VARCHAR AS {key}" for key in ("reader", "trial", "excluded_by")
             )
             rows = f"(SELECT *, {none}, 1 AS region_words FROM {rows})"
-        if self.unit.of_regions:
-            rows = regions_of(corpus, rows, self.inputs)
         rows = with_defined(connection, rows, corpus.defined)
+        first = self._defined_first(column_types(connection, rows))
+        later = [each for each in corpus.defined if each.name not in {c.name for c in first}]
+        if self.unit.of_regions:
+            rows = with_defined(connection, regions_of(corpus, rows, [*self.inputs, *first]), later)
         if level.extent < Extent.TEXT:
             return self._with_neighbours(rows)
         if shifted := [name for name, each in self.named.items() if each.offset]:
@@ -87,8 +97,20 @@ class UnitRows:
                 "Leave it out, or give --unit word or --unit region."
             )
         rows = f"(FROM {rows} WHERE {' AND '.join(['true', *self.early_tests])})"
-        rows = grouped(connection, rows, level if level.by_reader else TRIAL, self.inputs)
-        return with_defined(connection, rows, corpus.defined)
+        rows = grouped(connection, rows, level if level.by_reader else TRIAL, self.inputs + first)
+        return with_defined(connection, rows, later)
+
+    def _defined_first(self, types: Mapping[str, str]) -> list[RowColumn]:
+        """The defined columns that are combined as they are, as a category they read can't be."""
+        level, kinds = self.unit.level, {name.lower(): kind for name, kind in types.items()}
+        found = (
+            each.column
+            for each in self.named.values()
+            if each.column.role == "defined" and not any(c.is_measured for c in each.inputs)
+            for c in each.inputs
+            if c.level.extent < level.extent and is_category(c, kinds[c.name.lower()], level)
+        )
+        return list(dict.fromkeys(found))
 
     @cached_property
     def unaddable(self) -> dict[str, str]:

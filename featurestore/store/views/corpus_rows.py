@@ -7,7 +7,7 @@ from featurestore.store.base.quoting import identifier, literal
 from featurestore.store.tables import design
 from featurestore.store.tables.covariates import list_covariates, with_covariates
 from featurestore.store.tables.defined_columns import list_defined
-from featurestore.store.tables.levels import KEY_LEVELS, TRIAL
+from featurestore.store.tables.levels import KEY_LEVELS, TRIAL, Extent
 from featurestore.store.tables.observations import RowColumn, columns_by_corpus, observations_table
 
 ANSWERS = {
@@ -36,9 +36,24 @@ class CorpusRows:
         self.own = columns_by_corpus(connection).get(corpus, []) if own is None else own
         self.covariates = list_covariates(connection, corpus)
         self.defined = list_defined(connection, corpus)
-        query = "SELECT DISTINCT blanks FROM exclusions WHERE corpus = ? AND blanks NOTNULL"
-        tested = {name for (name,) in connection.execute(query, [corpus]).fetchall()}
-        self.blanked = [column for column in self.own if column.stored in tested]
+        query = "SELECT blanks, on_regions FROM exclusions WHERE corpus = ?"
+        rules = connection.execute(query, [corpus]).fetchall()
+        self.blanked = [column for column in self.own if column.stored in dict(rules)]
+        self.has_region_rules = any(on_regions for _, on_regions in rules)
+
+    def on_every_word(self) -> "CorpusRows":
+        """If all values are of whole trials, with each row repeated on each of its words.
+
+        An analysis can then choose among the words and regions of a text that was rated as one.
+        """
+        if self.blanked or any(c.level.extent < Extent.TEXT for c in self.own):
+            return self
+        if not self.has_regions or "region" not in self.of_stimuli:
+            return self
+        spread = CorpusRows(self.connection, self.corpus, self.own)
+        each = "unnest(range(token_id, token_id + region_words)) AS token_id, 1 AS region_words"
+        spread.table = f"(SELECT * REPLACE ({each}) FROM {self.table})"
+        return spread
 
     @cached_property
     def has_regions(self) -> bool:
@@ -135,9 +150,16 @@ class CorpusRows:
     def _with_design(self, rows: str) -> str:
         if self.of_stimuli:
             typed = ", ".join(f"{name}::{kind} AS {name}" for name, kind in self.of_stimuli.items())
-            stimuli = f"SELECT token_id, {typed} FROM stimulus_design JOIN tokens USING (token_id)"
-            stimuli += f" WHERE corpus = {literal(self.corpus)}"
-            rows = f"(FROM {rows} LEFT JOIN ({stimuli}) USING (token_id))"
+            rows = f"""(FROM {rows} LEFT JOIN (
+                SELECT token_id, {typed},
+                    max(token_id) OVER (PARTITION BY text_id, region) - token_id AS "#left"
+                FROM stimulus_design JOIN tokens USING (token_id)
+                WHERE corpus = {literal(self.corpus)}
+            ) USING (token_id))"""
+            # A row that runs on into the next region is in neither.
+            inside = 'REPLACE (CASE WHEN region_words <= "#left" + 1 THEN region END AS region)'
+            inside *= "region" in self.of_stimuli
+            rows = f'(SELECT * EXCLUDE ("#left") {inside} FROM {rows})'
         if self._numbers_regions:
             numbered = f"""
                 SELECT token_id,

@@ -1,6 +1,6 @@
 """From rows of words to rows of regions, trials or readers. Each column combines in its own way."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from featurestore.store.base.columns import NUMERIC_TYPE
 from featurestore.store.base.connection import Connection, column_types, records, scalar
@@ -62,6 +62,9 @@ def grouped(connection: Connection, rows: str, level: Level, columns: Sequence[R
         elif is_finer:
             value = _of_words(column, types[column.name.lower()], unread)
             partial += [name] * (column.role != "key")
+        if is_finer and is_category(column, types[column.name.lower()], level):
+            low, high = (f"{end}({name}) FILTER (excluded_by IS NULL)" for end in ("min", "max"))
+            inner.append(f"{low} <> {high} AS {identifier(differs(column.name))}")
         if column.is_measured:
             reason = blanked_by(column.name)
             own = [identifier(reason)] * (reason.lower() in types) + ["excluded_by"] * is_finer
@@ -72,8 +75,8 @@ def grouped(connection: Connection, rows: str, level: Level, columns: Sequence[R
         inner.append(f"{value} AS {name}")
     if level.extent > Extent.TEXT:
         firsts = (
-            f"1 = row_number() OVER (PARTITION BY {', '.join(keys_of(each))} ORDER BY excluded_by "
-            f"NULLS FIRST) AS {_is_first(each)}"
+            f"1 = row_number() OVER (PARTITION BY {', '.join([*keys, *_told_by(each, types)])} "
+            f"ORDER BY excluded_by NULLS FIRST) AS {_is_first(each)}"
             for each in {c.level for c in columns if Extent.WORD < c.level.extent < level.extent}
         )
         rows = f"(SELECT {', '.join(['*', *sorted(firsts)])} FROM {rows})"
@@ -85,6 +88,18 @@ def grouped(connection: Connection, rows: str, level: Level, columns: Sequence[R
     groups = f"(SELECT *, {whole if partial else 'true'} AS {WHOLE} FROM {groups})"
     emptied = ", ".join(f"CASE WHEN {WHOLE} THEN {name} END AS {name}" for name in partial)
     return f"(SELECT * REPLACE ({emptied}) FROM {groups})" if partial else groups
+
+
+def is_category(column: RowColumn, sql_type: str, level: Level) -> bool:
+    """Whether its values can't be combined, so that a row has one only if all its parts agree."""
+    if level.extent <= Extent.TEXT and (column.role == "key" or sql_type == "BOOLEAN"):
+        return False
+    return column.name.lower() in KEY_LEVELS or not NUMERIC_TYPE.fullmatch(sql_type)
+
+
+def differs(name: str) -> str:
+    """The column that says whether the parts of a row disagree in a category."""
+    return f"#{name.lower()} differs"
 
 
 def _of_words(column: RowColumn, sql_type: str, unread: str) -> str:
@@ -118,6 +133,10 @@ def _mean(column: RowColumn, sql_type: str) -> str:
     return f"CASE WHEN {low} = {high} THEN {low} END"
 
 
+def _told_by(level: Level, columns: Collection[str]) -> list[str]:
+    return [key if key in columns else "text_id" for key in keys_of(level)]
+
+
 def _is_first(level: Level) -> str:
     return identifier(f"#first of its {level.name}")
 
@@ -134,19 +153,38 @@ def measured_anew(corpus: CorpusRows) -> list[str]:
 def regions_of(corpus: CorpusRows, rows: str, columns: Sequence[RowColumn]) -> str:
     """`grouped` into each trial's regions. With fixations, their measures are their own."""
     regions = grouped(corpus.connection, rows, LEVELS["region reading"], columns)
-    if not (anew := [name for name in measured_anew(corpus) if name in {c.name for c in columns}]):
+    anew = [name for name in measured_anew(corpus) if name in {c.name for c in columns}]
+    if not anew and not corpus.has_region_rules:
         return regions
-    values = ", ".join(
-        f"CASE WHEN own.token_id IS NULL OR {PARTS} = 1 THEN regions.{name} "
-        f"WHEN {blanked_by(name)} IS NULL THEN own.{name} END AS {name}"
+    own = _from_fixations(corpus.corpus)
+    joined = f"{regions} AS regions LEFT JOIN ({own}) AS own ON {same_region('own')}"
+    values = {
+        name: f"CASE WHEN {PARTS} = 1 THEN regions.{name} "
+        f"WHEN {blanked_by(name)} IS NULL THEN own.{name} END"
         for name in anew
+    }
+    if corpus.has_region_rules:  # the rules were applied to the regions, apart from their words
+        rules = {"excluded_by": "IS NULL"} | {blanked_by(n): f"= {literal(n)}" for n in anew}
+        found = (f"min(rule) FILTER (measure {test}) AS {name}" for name, test in rules.items())
+        joined += f""" LEFT JOIN (
+            SELECT {_TRIAL}, region, {", ".join(found)} FROM region_exclusions
+            WHERE corpus = {literal(corpus.corpus)} GROUP BY ALL
+        ) AS marks ON {same_region("marks")}"""
+        values = {n: f"CASE WHEN marks.{blanked_by(n)} IS NULL THEN own.{n} END" for n in anew}
+        values |= {name: f"marks.{name}" for name in rules}
+    replaced = ", ".join(
+        f"CASE WHEN own.token_id IS NULL THEN regions.{name} ELSE {value} END AS {name}"
+        for name, value in values.items()
     )
-    return f"""(
-        SELECT regions.* REPLACE ({values})
-        FROM {regions} AS regions LEFT JOIN ({_from_fixations(corpus.corpus)}) AS own
-        ON regions.reader = own.reader AND regions.trial IS NOT DISTINCT FROM own.trial
-            AND regions.text_id = own.text_id AND regions.region::VARCHAR = own.region
-    )"""
+    return f"(SELECT regions.* REPLACE ({replaced}) FROM {joined})"
+
+
+def same_region(other: str) -> str:
+    """The test that a row of `regions` and one of `other` are of one region in one trial."""
+    return f"""
+        regions.reader = {other}.reader AND regions.trial IS NOT DISTINCT FROM {other}.trial
+        AND regions.text_id = {other}.text_id AND regions.region::VARCHAR = {other}.region::VARCHAR
+    """
 
 
 def _from_fixations(corpus: str) -> str:

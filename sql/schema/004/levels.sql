@@ -5,6 +5,8 @@ COMMENT ON COLUMN reading_columns.level IS 'What has one value of it, such as a 
 
 ALTER TABLE exclusions ADD COLUMN blanks VARCHAR;
 COMMENT ON COLUMN exclusions.blanks IS 'The one measure that the rule takes out. NULL if it takes out whole rows.';
+ALTER TABLE exclusions ADD COLUMN on_regions BOOLEAN;
+COMMENT ON COLUMN exclusions.on_regions IS 'Whether it also tests each region''s own measures, from fixations.';
 
 -- Earlier rules took out whole rows, so the files that brought any are read again.
 UPDATE steps SET fingerprint = ''
@@ -20,6 +22,18 @@ CREATE TABLE blanked_values (
 );
 COMMENT ON TABLE blanked_values IS 'The durations that a rule takes out of rows that otherwise stay.';
 COMMENT ON COLUMN blanked_values.rule IS 'The first rule in exclusions that is true of it.';
+
+CREATE TABLE region_exclusions (
+    corpus VARCHAR NOT NULL,
+    reader VARCHAR,
+    trial VARCHAR,
+    text_id VARCHAR NOT NULL,
+    region VARCHAR NOT NULL,
+    measure VARCHAR,
+    rule VARCHAR NOT NULL
+);
+COMMENT ON TABLE region_exclusions IS 'What the rules take out of regions, if any rule tests their own measures.';
+COMMENT ON COLUMN region_exclusions.measure IS 'The one measure that is taken out. NULL for the whole region.';
 
 CREATE TABLE covariate_sources (
     corpus VARCHAR NOT NULL,
