@@ -125,3 +125,11 @@ def test_numbered_words_with_no_spelling_add_up_to_their_regions(study, stimuli)
         assert study.sql("SELECT word FROM readings WHERE reading_time_ms = 400") == [("the",)]
     query = "SELECT region, reading_time_ms FROM region_readings ORDER BY region"
     assert study.sql(query) == [(1, 300), (2, 300), (3, 900)]
+
+
+def test_stimuli_that_nobody_has_read_yet_have_a_report(study, db):
+    study.files(stimuli=STIMULI, norms="item,norm\n1,5\n2,6")
+    study.run("ingest text stimuli.csv --corpus s")
+    study.run("ingest covariates norms.csv --by item")
+    study.run("report")
+    assert "devoured" in db.with_name("report.html").read_text(encoding="utf-8")

@@ -8,12 +8,18 @@ from featurestore.store.tables import design
 from featurestore.store.tables.covariates import list_covariates, with_covariates
 from featurestore.store.tables.defined_columns import list_defined
 from featurestore.store.tables.levels import KEY_LEVELS, TRIAL, Extent
-from featurestore.store.tables.observations import RowColumn, columns_by_corpus, observations_table
+from featurestore.store.tables.observations import (
+    FIXED_COLUMNS,
+    RowColumn,
+    columns_by_corpus,
+    observations_table,
+)
 
 ANSWERS = {
     "correct": "1 if the trial's question was answered rightly. Of several, the share.",
     "answer_ms": "How long that answer took. Of several, the mean.",
 }
+_NO_ROWS = f"(SELECT {', '.join(f'NULL::{t} AS {n}' for n, t in FIXED_COLUMNS.items())} LIMIT 0)"
 
 
 def blanked_by(measure: str) -> str:
@@ -120,7 +126,7 @@ class CorpusRows:
         """
         selected = ["token_id, reader, trial, region_words, excluded_by", *extra]
         selected += [column.selected for column in self.own]
-        rows = f"(SELECT {', '.join(selected)} FROM {self.table})"
+        rows = f"(SELECT {', '.join(selected)} FROM {self.table if self.own else _NO_ROWS})"
         if self.added:
             texts = "(SELECT token_id, text_id FROM tokens)"
             rows = self._with_answers(
