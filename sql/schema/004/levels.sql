@@ -34,6 +34,7 @@ CREATE TABLE region_exclusions (
 );
 COMMENT ON TABLE region_exclusions IS 'What the rules take out of regions, if any rule tests their own measures.';
 COMMENT ON COLUMN region_exclusions.measure IS 'The one measure that is taken out. NULL for the whole region.';
+COMMENT ON COLUMN region_exclusions.rule IS 'The first rule in exclusions that takes it out.';
 
 CREATE TABLE covariate_sources (
     corpus VARCHAR NOT NULL,
