@@ -11,14 +11,14 @@ def test_the_linger_recipe_gives_what_r_gives(shared, db):
     featurestore.build("missing-verb", data=shared / "data", db=db)
     store, folder = featurestore.open(db), db.parent / "missing-verb-results"
     counts = store.frame("SELECT n_rows FROM exclusions ORDER BY position")
-    assert counts["n_rows"].to_list() == [2058, 8, 3905, 230]
+    assert counts["n_rows"].to_list() == [2058, 5, 3908, 230]
     [squares] = store.sql(
         "SELECT count(residual_log_time), sum(residual_log_time ^ 2) FROM readings"
     )
     assert squares == pytest.approx((16369, 1477.21331505))
     for run, expected in {
-        "regions": (775.264705882, 59.1332828248),
-        "residuals": (0.228967235027, 0.0633079331106),
+        "regions": (775.264705882, 296.172819846, 59.1332828248),
+        "residuals": (0.228967235027, 0.287531034953, 0.0633079331106),
     }.items():
         last = pl.read_csv(folder / run / "cells.csv").row(-1)
         assert last == pytest.approx(("b", 9, 17, *expected))

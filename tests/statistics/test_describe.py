@@ -75,7 +75,7 @@ def test_the_regions_of_grodner_and_gibson(shared, cli):
         "--measure rawRT --by condition,region_position --within subject --sum-by subject,item"
     )
     cells = json.loads(cli("describe", "--table", table, *options.split(), "--json").out)["cells"]
-    expected = {"condition": "objgap", "region_position": 4, "n": 42}
+    expected = {"condition": "objgap", "region_position": 4, "n": 42, "sd": 660.393181624}
     assert len(cells) == 12
     assert cells[3] == pytest.approx(expected | {"mean": 1358.627976190, "se": 61.8369414312})
 
