@@ -34,10 +34,7 @@ def region_scope(rows: CorpusRows, trial: str) -> str:
 
     What `region_exclusions` has so far is taken out.
     """
-    words = f"""(
-        FROM {rows.query("rowid AS row_key", "source", raw=True)}
-        JOIN (SELECT token_id, corpus, text_id FROM tokens) USING (token_id)
-    )"""
+    words = rows.on_texts("rowid AS row_key", "source", raw=True)
     regions = regions_of(rows, words, _columns(rows, measured_anew(rows)))
     scope = f"""(
         SELECT * REPLACE ({trial} AS trial), excluded_by AS row_excluded_by FROM (
@@ -56,14 +53,10 @@ def put_region_marks(rows: CorpusRows, marks: str) -> None:
     corpus = literal(rows.corpus)
     rows.connection.execute(f"""
         INSERT INTO region_exclusions
-        SELECT {corpus}, rows.reader, rows.trial, text_id, rows.region, rules.blanks,
+        SELECT {corpus}, rows.reader, rows.trial, rows.text_id, rows.region, rules.blanks,
             arg_min(rules.rule, rules.position)
         FROM {marks} AS marks
         JOIN (FROM exclusions WHERE corpus = {corpus}) AS rules USING (position)
-        JOIN (
-            SELECT row_key, reader, trial, text_id, region
-            FROM {rows.query("rowid AS row_key", raw=True)}
-            JOIN (SELECT token_id, text_id FROM tokens) USING (token_id)
-        ) AS rows USING (row_key)
+        JOIN {rows.on_texts("rowid AS row_key", raw=True)} AS rows USING (row_key)
         WHERE rows.region NOTNULL GROUP BY ALL
     """)

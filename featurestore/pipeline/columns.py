@@ -26,6 +26,8 @@ from featurestore.store.tables.observations import MEASURES, READING_KEYS
 from featurestore.store.tables.stored_features import define
 from featurestore.store.writing import write
 
+_STRING = r"'(?:[^']|'')*'"
+
 
 def define_column(
     db: Db,
@@ -74,18 +76,18 @@ def _checked(connection: Connection, columns: StoreColumns, name: str, expressio
             f"{columns.corpus} has a column {name} already. Choose another --name, or leave out "
             "--as to set only its levels and contrast."
         )
-    bare = re.sub(r"'(?:[^']|'')*'", "''", expression)
+    bare = re.sub(_STRING, "''", expression)
     if re.search(r"\blog\s*\(", bare, re.IGNORECASE):
         raise FeaturestoreError(
             "log() has base 10 in SQL, and base e in a formula. Write ln(), log10() or log2()."
         )
-    spelt = re.sub(r"('(?:[^']|'')*')|\bifelse(?=\s*\()", lambda m: m[1] or "if", expression)
+    spelt = re.sub(rf"({_STRING})|\bifelse(?=\s*\()", lambda m: m[1] or "if", expression)
     try:
         sql = as_sql(spelt, [column.name for column in columns.known.values()])
         inputs = inputs_of(connection, sql)
     except duckdb.Error as error:
         raise FeaturestoreError(f'--as "{expression}" is not SQL: {first_line(error)}.') from None
-    if " OVER (" in re.sub(r"'(?:[^']|'')*'", "''", sql) or re.search(r"\bselect\b", bare, re.I):
+    if " OVER (" in re.sub(_STRING, "''", sql) or re.search(r"\bselect\b", bare, re.I):
         raise FeaturestoreError("--as sees one row at a time. For windows and queries, use --sql.")
     for each in sorted(inputs):
         if columns.named(each).offset:

@@ -10,7 +10,7 @@ from featurestore.ingest.readings.values import Values
 from featurestore.ingest.sources import InputFile, registered_batch
 from featurestore.progress import note, warn
 from featurestore.store.base.connection import Connection, column_types, records, registered, scalar
-from featurestore.store.base.quoting import identifier, literal
+from featurestore.store.base.quoting import identifier, literal, no_rows
 from featurestore.store.tables.design import DESIGN
 from featurestore.store.tables.observations import (
     FIXED_COLUMNS,
@@ -85,8 +85,7 @@ def write_rows(
     """Add rows to the corpus's table. Returns the steps that lost rows to them."""
     corpus = str(step.corpus)
     table = observations_table(corpus)
-    fixed = ", ".join(f"NULL::{sql_type} AS {name}" for name, sql_type in FIXED_COLUMNS.items())
-    parts = [f"SELECT {fixed} WHERE false"]
+    parts = [no_rows(FIXED_COLUMNS)]
     displaced: list[str] = []
     old: dict[str, str] = {}
     if has_readings(connection, corpus):

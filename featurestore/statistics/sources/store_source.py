@@ -23,7 +23,7 @@ from featurestore.store.selection import select_features
 from featurestore.store.tables import steps
 from featurestore.store.tables.corpora import Corpus, get_corpus
 from featurestore.store.tables.definitions import definitions_on
-from featurestore.store.tables.levels import READER, READING, WORD, Extent, Level, keys_of
+from featurestore.store.tables.levels import READER, READING, WORD, Extent, Level, keys_among
 from featurestore.store.tables.observations import FLAGS, POSITIONS
 from featurestore.store.views.corpus_rows import blanked_by
 from featurestore.store.views.grouping import WHOLE, differs
@@ -139,8 +139,7 @@ def _fetched(
     once = ""
     if not level.by_reader and (rows.from_readings or level.extent > Extent.TEXT):
         # A word's or an item's value counts once, however many read it.
-        keys = [key if key in has else "text_id" for key in keys_of(level)]
-        alike = ", ".join(dict.fromkeys([*keys, *map(identifier, named)]))
+        alike = ", ".join(dict.fromkeys([*keys_among(level, has), *map(identifier, named)]))
         by_rule = "starts_with(\"#reason\", 'excluded by')"  # only if true of every reader
         first = f'PARTITION BY {alike} ORDER BY {by_rule} NULLS FIRST, "#reason", {order}'
         once = f"QUALIFY row_number() OVER ({first}) = 1"

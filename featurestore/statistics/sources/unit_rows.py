@@ -84,8 +84,8 @@ class UnitRows:
                 f"NULL::VARCHAR AS {key}" for key in ("reader", "trial", "excluded_by")
             )
             rows = f"(SELECT *, {none}, 1 AS region_words FROM {rows})"
-        rows = with_defined(connection, rows, corpus.defined)
-        first = self._defined_first(column_types(connection, rows))
+            rows = with_defined(connection, rows, corpus.defined)
+        first = self._defined_first(column_types(connection, rows)) if corpus.defined else []
         later = [each for each in corpus.defined if each.name not in {c.name for c in first}]
         if self.unit.of_regions:
             rows = with_defined(connection, regions_of(corpus, rows, [*self.inputs, *first]), later)

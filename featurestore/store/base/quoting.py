@@ -1,6 +1,7 @@
 """Users' text as SQL text."""
 
 import re
+from collections.abc import Mapping
 
 from featurestore.errors import FeaturestoreError
 
@@ -13,6 +14,12 @@ def identifier(name: str) -> str:
 def literal(value: object) -> str:
     """A string constant, for statements that take no parameters (views and comments)."""
     return "NULL" if value is None else "'" + str(value).replace("'", "''") + "'"
+
+
+def no_rows(types: Mapping[str, str]) -> str:
+    """A query that has these columns, and is empty."""
+    columns = (f"NULL::{sql_type} AS {identifier(name)}" for name, sql_type in types.items())
+    return f"SELECT {', '.join(columns)} WHERE false"
 
 
 def check_name(kind: str, name: str) -> str:

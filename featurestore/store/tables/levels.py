@@ -1,6 +1,6 @@
 """Levels: what has one value of a column. An analysis counts each value once."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -57,3 +57,8 @@ def keys_of(level: Level) -> list[str]:
     of_text = [["text_id", "token_id"], ["text_id", "region"], ["text_id"], ["item"], []]
     of_reader = ["reader", "trial"][: 1 if level == READER else 2] if level.by_reader else []
     return [*of_reader, *of_text[level.extent]]
+
+
+def keys_among(level: Level, columns: Collection[str]) -> list[str]:
+    """The same, on rows with these columns. Without items or regions, a text stands for one."""
+    return [key if key in columns else "text_id" for key in keys_of(level)]

@@ -53,7 +53,7 @@ def _may_have(column: RowColumn, level: Level) -> bool:
 def _steady(rows: CorpusRows, level: Level, columns: Sequence[RowColumn]) -> Sequence[RowColumn]:
     """Those with one value, or none, for each of the level's keys. Most fail on a sample."""
     keys = ", ".join(keys_of(level))
-    every = f"{rows.query(raw=True)} JOIN (SELECT token_id, text_id FROM tokens) USING (token_id)"
+    every = rows.on_texts(raw=True)
     # Files come a reader at a time, so the first rows show little of how readers differ.
     some = f"LIMIT {_SAMPLE_ROWS}" if level.by_reader else "WHERE token_id % 100 = 0"
     for scope in (some, ""):

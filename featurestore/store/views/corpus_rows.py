@@ -2,8 +2,8 @@
 
 from functools import cached_property
 
-from featurestore.store.base.connection import Connection, column_types, scalar
-from featurestore.store.base.quoting import identifier, literal
+from featurestore.store.base.connection import Connection, scalar
+from featurestore.store.base.quoting import identifier, literal, no_rows
 from featurestore.store.tables import design
 from featurestore.store.tables.covariates import list_covariates, with_covariates
 from featurestore.store.tables.defined_columns import list_defined
@@ -19,7 +19,6 @@ ANSWERS = {
     "correct": "1 if the trial's question was answered rightly. Of several, the share.",
     "answer_ms": "How long that answer took. Of several, the mean.",
 }
-_NO_ROWS = f"(SELECT {', '.join(f'NULL::{t} AS {n}' for n, t in FIXED_COLUMNS.items())} LIMIT 0)"
 
 
 def blanked_by(measure: str) -> str:
@@ -70,9 +69,8 @@ class CorpusRows:
     @cached_property
     def has_whole_regions(self) -> bool:
         """Whether no region has several rows in a trial."""
-        rows = f"{self.query()} JOIN (SELECT token_id, text_id FROM tokens) USING (token_id)"
         query = f"""
-            SELECT 1 FROM {rows} WHERE region NOTNULL
+            SELECT 1 FROM {self.on_texts()} WHERE region NOTNULL
             GROUP BY reader, trial, text_id, region HAVING count(*) > 1 LIMIT 1
         """
         return not scalar(self.connection, query)
@@ -126,7 +124,8 @@ class CorpusRows:
         """
         selected = ["token_id, reader, trial, region_words, excluded_by", *extra]
         selected += [column.selected for column in self.own]
-        rows = f"(SELECT {', '.join(selected)} FROM {self.table if self.own else _NO_ROWS})"
+        table = self.table if self.own else f"({no_rows(FIXED_COLUMNS)})"
+        rows = f"(SELECT {', '.join(selected)} FROM {table})"
         if self.added:
             texts = "(SELECT token_id, text_id FROM tokens)"
             rows = self._with_answers(
@@ -138,6 +137,11 @@ class CorpusRows:
             rows = f"(SELECT * EXCLUDE (text_id) FROM {rows})"
         return self._with_blanks(rows, raw) if self.blanked else rows
 
+    def on_texts(self, *extra: str, raw: bool = False) -> str:
+        """The same, with `corpus` and `text_id`."""
+        texts = "(SELECT token_id, corpus, text_id FROM tokens)"
+        return f"(FROM {self.query(*extra, raw=raw)} JOIN {texts} USING (token_id))"
+
     def kept(self) -> str:
         """Only what no rule excludes."""
         reasons = ", ".join(map(identifier, self.reasons))
@@ -147,11 +151,6 @@ class CorpusRows:
     def reasons(self) -> list[str]:
         """The columns that name rules."""
         return ["excluded_by", *(blanked_by(column.name) for column in self.blanked)]
-
-    def types(self) -> dict[str, str]:
-        """Of the `columns`."""
-        types = column_types(self.connection, self.query()) if self.own else {}
-        return {name: kind for name, kind in types.items() if name.lower() in self.columns}
 
     def _with_design(self, rows: str) -> str:
         if self.of_stimuli:

@@ -1,6 +1,6 @@
 """From rows of words to rows of regions, trials or readers. Each column combines in its own way."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from featurestore.store.base.columns import NUMERIC_TYPE
 from featurestore.store.base.connection import Connection, column_types, records, scalar
@@ -13,6 +13,7 @@ from featurestore.store.tables.levels import (
     WORD,
     Extent,
     Level,
+    keys_among,
     keys_of,
 )
 from featurestore.store.tables.observations import FLAGS, FROM_FIXATIONS, POSITIONS, RowColumn
@@ -57,12 +58,13 @@ def grouped(connection: Connection, rows: str, level: Level, columns: Sequence[R
             continue
         name, is_finer = identifier(column.name), column.level.extent < level.extent
         value = f"min({name})"
+        category = is_finer and is_category(column, types[column.name.lower()], level)
         if is_finer and level.extent > Extent.TEXT:
-            value = _mean(column, types[column.name.lower()])
+            value = _mean(column, category)
         elif is_finer:
-            value = _of_words(column, types[column.name.lower()], unread)
+            value = _of_words(column, types[column.name.lower()], category, unread)
             partial += [name] * (column.role != "key")
-        if is_finer and is_category(column, types[column.name.lower()], level):
+        if category:
             low, high = (f"{end}({name}) FILTER (excluded_by IS NULL)" for end in ("min", "max"))
             inner.append(f"{low} <> {high} AS {identifier(differs(column.name))}")
         if column.is_measured:
@@ -75,7 +77,7 @@ def grouped(connection: Connection, rows: str, level: Level, columns: Sequence[R
         inner.append(f"{value} AS {name}")
     if level.extent > Extent.TEXT:
         firsts = (
-            f"1 = row_number() OVER (PARTITION BY {', '.join([*keys, *_told_by(each, types)])} "
+            f"1 = row_number() OVER (PARTITION BY {', '.join([*keys, *keys_among(each, types)])} "
             f"ORDER BY excluded_by NULLS FIRST) AS {_is_first(each)}"
             for each in {c.level for c in columns if Extent.WORD < c.level.extent < level.extent}
         )
@@ -102,7 +104,7 @@ def differs(name: str) -> str:
     return f"#{name.lower()} differs"
 
 
-def _of_words(column: RowColumn, sql_type: str, unread: str) -> str:
+def _of_words(column: RowColumn, sql_type: str, category: bool, unread: str) -> str:
     """The value of several words that one reader read in turn."""
     name = identifier(column.name)
     full = f"count({name}) = count(*)"
@@ -116,25 +118,21 @@ def _of_words(column: RowColumn, sql_type: str, unread: str) -> str:
         return f"CASE WHEN {is_known} THEN sum({name}) END"
     if sql_type == "BOOLEAN":
         return f"bool_or({name})"
-    if not NUMERIC_TYPE.fullmatch(sql_type) or column.name.lower() in KEY_LEVELS:
+    if category:
         return f"CASE WHEN {full} AND min({name}) = max({name}) THEN min({name}) END"
     mean = f"sum({name}::DOUBLE * region_words) / sum(region_words)"
     return f"CASE WHEN {full} THEN {f'sum({name})::{sql_type}' if column.additive else mean} END"
 
 
-def _mean(column: RowColumn, sql_type: str) -> str:
+def _mean(column: RowColumn, category: bool) -> str:
     """Over a reader's or an item's values, each counted once."""
     name, counted = identifier(column.name), "excluded_by IS NULL"
     if column.level.extent > Extent.WORD:
         counted += f" AND {_is_first(column.level)}"
-    if NUMERIC_TYPE.fullmatch(sql_type) and column.name.lower() not in KEY_LEVELS:
+    if not category:
         return f"avg({name}::DOUBLE) FILTER ({counted})"
     low, high = (f"{end}({name}) FILTER ({counted})" for end in ("min", "max"))
     return f"CASE WHEN {low} = {high} THEN {low} END"
-
-
-def _told_by(level: Level, columns: Collection[str]) -> list[str]:
-    return [key if key in columns else "text_id" for key in keys_of(level)]
 
 
 def _is_first(level: Level) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-from featurestore.store.base.quoting import identifier
+from featurestore.store.base.quoting import identifier, no_rows
 from featurestore.store.tables.defined_columns import computable, with_defined
 from featurestore.store.tables.levels import READER, TRIAL, Extent
 from featurestore.store.tables.observations import FLAGS
@@ -23,8 +23,7 @@ def put_level_views(views: Views, corpora: Sequence[CorpusRows]) -> None:
     """Each leaves out what the rules exclude."""
 
     def put(name: str, about: str, usual: Mapping[str, str], part: Callable[..., Part]) -> None:
-        nothing = ", ".join(f"NULL::{kind} AS {column}" for column, kind in usual.items())
-        parts = [f"SELECT {nothing} WHERE false"]
+        parts = [no_rows(usual)]
         for corpus in (
             each for each in corpora if "region" in each.columns or "region" not in usual
         ):
@@ -40,20 +39,19 @@ def put_level_views(views: Views, corpora: Sequence[CorpusRows]) -> None:
     put("region_readings", "One row for each trial and region.", _OF_REGIONS, _regions)
 
 
-def _on_texts(corpus: CorpusRows) -> str:
-    words = "(SELECT token_id, corpus, text_id FROM tokens)"
-    return f"(FROM {corpus.query()} JOIN {words} USING (token_id) WHERE reader NOTNULL)"
+def _of_readers(corpus: CorpusRows) -> str:
+    return f"(FROM {corpus.on_texts()} WHERE reader NOTNULL)"
 
 
 def _readers(corpus: CorpusRows) -> Part:
     columns = [column for column in corpus.columns.values() if column.level == READER]
-    rows = grouped(corpus.connection, _on_texts(corpus), READER, columns)
+    rows = grouped(corpus.connection, _of_readers(corpus), READER, columns)
     return rows, ["corpus", "reader", *(column.name for column in columns)]
 
 
 def _trials(corpus: CorpusRows) -> Part:
     columns = [column for column in corpus.columns.values() if column.level.extent >= Extent.TEXT]
-    rows = grouped(corpus.connection, _on_texts(corpus), TRIAL, columns)
+    rows = grouped(corpus.connection, _of_readers(corpus), TRIAL, columns)
     return rows, ["corpus", "reader", "trial", "text_id", *(column.name for column in columns)]
 
 

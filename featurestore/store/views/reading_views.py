@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from featurestore.store.base.connection import Connection
-from featurestore.store.base.quoting import identifier, literal
+from featurestore.store.base.quoting import identifier, literal, no_rows
 from featurestore.store.tables import design
 from featurestore.store.tables.defined_columns import with_defined
 from featurestore.store.tables.observations import (
@@ -36,8 +36,7 @@ def readings_query(
     keys = [name for name in FIXED_COLUMNS if name != "source" and (excluded or "_by" not in name)]
     empty = {name: FIXED_COLUMNS[name] for name in keys}
     empty |= dict.fromkeys([*COMMON_MEASURES, *_free_measures(connection)], "DOUBLE")
-    nothing = ", ".join(f"NULL::{sql_type} AS {name}" for name, sql_type in empty.items())
-    parts = [f"SELECT {nothing} WHERE false"]
+    parts = [no_rows(empty)]
     parts += [each.query(raw=raw) if excluded else each.kept() for each in corpora]
     if lacking := [n for n in on_words if all(n.lower() not in each.columns for each in corpora)]:
         parts.append(f"(SELECT {', '.join(map(identifier, lacking))} FROM {features} WHERE false)")
